@@ -1,0 +1,1 @@
+"""Tracks, inventories, lexicons, corpora, file formats and errors."""

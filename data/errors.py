@@ -1,0 +1,25 @@
+"""The errors that a user can act on. Each message is one line that names the file and the cause."""
+
+from __future__ import annotations
+
+from os import PathLike
+
+
+class VisemicError(Exception):
+    """The root of every error that visemic raises on purpose."""
+
+
+class UsageError(VisemicError):
+    """The request itself is wrong, whatever the files hold."""
+
+
+class InputError(VisemicError):
+    """A file cannot be used."""
+
+    def __init__(self, path: str | PathLike[str], cause: str, line: int | None = None) -> None:
+        super().__init__(path, cause, line)
+        self.path, self.cause, self.line = path, cause, line
+
+    def __str__(self) -> str:
+        place = f"{self.path}, line {self.line}" if self.line else self.path
+        return f"{place}: {' '.join(self.cause.split())}"

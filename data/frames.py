@@ -1,0 +1,61 @@
+"""Blocks of frames, and the one way that stages look across the joins between blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from visemic.data.arrays import Flags, Floats
+
+
+class Frames(NamedTuple):
+    """Some consecutive frames of one recording."""
+
+    times: Floats
+    """(frames,) when each frame starts, in seconds."""
+    ends: Floats
+    """(frames,) when each ends. The last of a recording is its duration."""
+    found: Flags
+    """(frames,) false where there was nothing to read; `values` are then finite but mean nothing."""
+    values: Floats
+    """(frames, ...)"""
+
+    @property
+    def size(self) -> int:
+        return len(self.times)
+
+    def cut(self, start: int, stop: int | None = None) -> Frames:
+        return Frames(*(column[start:stop] for column in self))
+
+    def holding(self, values: Floats) -> Frames:
+        return self._replace(values=values)
+
+
+def join(blocks: Iterable[Frames]) -> Frames:
+    return Frames(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def with_context(
+    blocks: Iterable[Frames], before: int, after: int, compute: Callable[[Frames, slice], Floats]
+) -> Iterator[Frames]:
+    """Map blocks through `compute`, which may look `before` frames back and `after` frames ahead.
+
+    `compute(frames, wanted)` returns the new values of `frames[wanted]`. Its view ends early only
+    where the recording does, so the result does not depend on how the input was cut into blocks.
+    """
+    held: Frames | None = None
+    done = 0
+    for block in blocks:
+        ready = held.size - after if held else 0
+        # A small block means live input, which cannot wait. A large one first waits to see if it is
+        # the last, so that a short clip is computed in one piece.
+        held = join([held, block]) if held else block
+        if block.size < 25:
+            ready = held.size - after
+        if ready > done:
+            yield held.cut(done, ready).holding(compute(held.cut(0, ready + after), slice(done, ready)))
+            held, done = held.cut(max(ready - before, 0)), min(ready, before)
+    if held and held.size > done:
+        yield held.cut(done).holding(compute(held, slice(done, held.size)))

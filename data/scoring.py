@@ -1,0 +1,90 @@
+"""Viseme accuracy and word error, with their intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from visemic.data.arrays import Floats
+from visemic.data.inventory import SILENCE
+
+RESAMPLES = 2000
+
+
+class Errors(NamedTuple):
+    """The edits that turn a reference of `total` symbols into a hypothesis."""
+
+    total: int = 0
+    substitutions: int = 0
+    deletions: int = 0
+    insertions: int = 0
+
+    @property
+    def edits(self) -> int:
+        return self.substitutions + self.deletions + self.insertions
+
+    @property
+    def accuracy(self) -> float:
+        """(N − S − D − I) / N, the audio paper's equation 6."""
+        return 1 - self.edits / max(self.total, 1)
+
+
+def spoken(ids: Iterable[int]) -> list[int]:
+    """The string that is scored: adjacent repeats merged, then silence dropped."""
+    return [viseme for viseme, _ in groupby(ids) if viseme != SILENCE]
+
+
+def count_errors(reference: Sequence[Hashable], hypothesis: Sequence[Hashable]) -> Errors:
+    tags = [edit.tag for edit in Levenshtein.editops(reference, hypothesis)]
+    return Errors(len(reference), tags.count("replace"), tags.count("delete"), tags.count("insert"))
+
+
+def pair_up(
+    reference: Sequence[Hashable], hypothesis: Sequence[Hashable]
+) -> list[tuple[int | None, int | None]]:
+    """The places that the cheapest edit sets side by side; None faces a deletion or an insertion."""
+    pairs: list[tuple[int | None, int | None]] = []
+    for tag, start, stop, other_start, other_stop in Levenshtein.opcodes(reference, hypothesis):
+        left, right = range(start, stop), range(other_start, other_stop)
+        if tag == "delete":
+            pairs += [(place, None) for place in left]
+        elif tag == "insert":
+            pairs += [(None, place) for place in right]
+        else:
+            pairs += zip(left, right, strict=True)
+    return pairs
+
+
+def pooled(errors: Iterable[Errors]) -> Errors:
+    return Errors(*map(sum, zip(*errors, strict=True)))
+
+
+def _resampled_ratios(numerators: Sequence[float], denominators: Sequence[float]) -> Floats:
+    above, below = np.asarray(numerators), np.asarray(denominators)
+    random = np.random.default_rng(0)
+    draws = (random.integers(len(above), size=len(above)) for _ in range(RESAMPLES))
+    return np.array([above[draw].sum() / max(below[draw].sum(), 1) for draw in draws])
+
+
+def ratio_interval(numerators: Sequence[float], denominators: Sequence[float]) -> tuple[float, float]:
+    """The 95% interval of Σ numerators / Σ denominators, by resampling the pairs."""
+    low, high = np.percentile(_resampled_ratios(numerators, denominators), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def accuracy_interval(clips: Sequence[Errors]) -> tuple[float, float]:
+    """Resamples whole clips, because the errors inside one are not independent."""
+    return ratio_interval([clip.total - clip.edits for clip in clips], [clip.total for clip in clips])
+
+
+def paired_p_value(first: Sequence[float], second: Sequence[float]) -> float:
+    """Two-sided sign-flip test of whether two systems' scores on the same items differ."""
+    differences = np.subtract(first, second, dtype=float)
+    random = np.random.default_rng(0)
+    flips = 10 * RESAMPLES
+    sums = np.array([random.choice([-1.0, 1.0], len(differences)) @ differences for _ in range(flips)])
+    return float((np.sum(np.abs(sums) >= abs(differences.sum()) - 1e-9) + 1) / (flips + 1))

@@ -1,0 +1,72 @@
+"""A track: what was said when, in seconds from the start of the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from os import PathLike
+
+
+@dataclass(frozen=True, slots=True)
+class Viseme:
+    start: float
+    end: float
+    id: int
+    name: str
+    confidence: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """A stretch that could not be read."""
+
+    start: float
+    end: float
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    start: float
+    end: float
+    word: str
+    confidence: float = 1.0
+    alternatives: tuple[str, ...] = ()
+    """Other words that the grammar allows here and that look the same."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """One sentence of an n-best list."""
+
+    text: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Track:
+    """`visemes` and `gaps` together cover 0 to `duration` with no overlap."""
+
+    source: str
+    duration: float
+    visemes: tuple[Viseme, ...]
+    gaps: tuple[Gap, ...] = ()
+    words: tuple[Word, ...] = ()
+    nbest: tuple[Reading, ...] = ()
+    rejected: bool = False
+    """A grammar was given and the speech fits nothing in it."""
+    warnings: tuple[str, ...] = ()
+    exports: dict[str, str] = field(default_factory=dict)
+    """The MPEG-4 viseme that stands in for each viseme beyond the 15."""
+
+    def __iter__(self) -> Iterator[Viseme]:
+        return iter(self.visemes)
+
+    def __len__(self) -> int:
+        return len(self.visemes)
+
+    def save(self, path: str | PathLike[str], *, format: str | None = None) -> None:
+        """Write the track in `format`, or in the one that the extension names."""
+        from visemic.data.formats import save_track
+
+        save_track(self, path, format=format)

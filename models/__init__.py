@@ -1,0 +1,1 @@
+"""HMMs, boosting, tying and search. Everything here sees arrays, never paths."""

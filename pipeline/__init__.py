@@ -1,0 +1,1 @@
+"""Time-stamped MPEG-4 visemes from talking-face video or from speech sound."""

@@ -1,0 +1,1 @@
+"""A drawn talker, for demonstrations, previews and tests."""

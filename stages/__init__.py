@@ -1,0 +1,1 @@
+"""One file a step, from frames or samples to features or symbols."""

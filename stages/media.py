@@ -1,0 +1,91 @@
+"""Opening a media file safely, and reading its packets past any damage."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from visemic.data.errors import InputError
+
+STANDARD_INPUT = Path("-")
+
+# Playlists, concat scripts and image sequences are absent: they name other files or URLs.
+_CONTAINERS = (
+    "mov,mp4,matroska,webm,avi,mpeg,mpegts,mpegvideo,flv,asf,ogg,mxf,dv,nut,ivf,gif,h264,hevc,m4v,"
+    "yuv4mpegpipe,wav,w64,flac,mp3,aac,ac3,eac3,aiff,au,caf,amr,wv,nistsphere"
+)
+
+
+@contextmanager
+def open_media(path: Path) -> Iterator[InputContainer]:
+    """FFmpeg gets an open file and no protocols, so neither a name nor content can lead it elsewhere."""
+    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+    with ExitStack() as stack:
+        try:
+            if path == STANDARD_INPUT:
+                # Unbuffered and barely probed, so that live input starts at once.
+                file: Any = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
+                options |= {"analyzeduration": "100000", "probesize": "32768"}
+            else:
+                file = stack.enter_context(path.open("rb"))
+                if not file.peek(1):
+                    raise InputError(path, "the file is empty")
+            container = av.open(file, "r", container_options=options)
+        except (av.FFmpegError, OSError) as error:
+            raise InputError(path, _why_unreadable(path, error)) from error
+        yield stack.enter_context(container)
+
+
+def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:
+    if not isinstance(error, av.FFmpegError) and error.errno != 22:
+        return error.strerror or str(error)
+    if path.suffix.lower() in (".mp4", ".mov", ".m4a", ".m4v"):
+        return "not readable as video or sound; the recording may have stopped before its index was written"
+    return "not readable as video or sound"
+
+
+def picture_stream(container: InputContainer) -> av.VideoStream | None:
+    """The first moving picture. Cover art is not one."""
+    return next((s for s in container.streams.video if not s.disposition & Disposition.attached_pic), None)
+
+
+def origin_seconds(container: InputContainer) -> float:
+    """The timestamp that counts as time 0, for the picture and the sound alike."""
+    return (container.start_time or 0) / av.time_base
+
+
+def decoded_frames(container: InputContainer, stream: Any, warnings: list[str]) -> Iterator[Any]:
+    """Every frame of `stream` that can be decoded. Damage adds a line to `warnings`."""
+    origin, reached = origin_seconds(container), 0.0
+    damaged_at: float | None = None
+    packets = container.demux(stream)
+    while True:
+        try:
+            packet = next(packets, None)
+        except (av.FFmpegError, OSError, IndexError):
+            damaged_at = reached if damaged_at is None else damaged_at
+            break
+        if packet is None:
+            break
+        try:
+            frames = packet.decode()
+            damaged = packet.is_corrupt or any(frame.is_corrupt for frame in frames)
+        except av.FFmpegError:
+            frames, damaged = [], True
+        if damaged and damaged_at is None:
+            damaged_at = reached
+        for frame in frames:
+            if frame.time is not None:
+                reached = frame.time - origin
+            yield frame
+    if damaged_at is not None and reached - damaged_at < 0.25:
+        warnings.append(f"the file breaks off at {reached:.2f} s; read up to there")
+    elif damaged_at is not None:
+        warnings.append(f"damaged data at {damaged_at:.2f} s; read past it")

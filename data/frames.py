@@ -17,14 +17,18 @@ class Frames(NamedTuple):
     """(frames,) when each frame starts, in seconds."""
     ends: Floats
     """(frames,) when each ends. The last of a recording is its duration."""
-    found: Flags
-    """(frames,) false where there was nothing to read; `values` are then finite but mean nothing."""
+    clarity: Floats
+    """(frames,) how well each can be read, up to 1. At 0, `values` are finite but mean nothing."""
     values: Floats
     """(frames, ...)"""
 
     @property
     def size(self) -> int:
         return len(self.times)
+
+    @property
+    def found(self) -> Flags:
+        return self.clarity > 0
 
     def cut(self, start: int, stop: int | None = None) -> Frames:
         return Frames(*(column[start:stop] for column in self))

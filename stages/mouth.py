@@ -1,0 +1,198 @@
+"""Tracking the mouth: a steady crop and the inner and outer lip edges, for every picture.
+
+The face mesh runs on key frames only. Between them a template follows the head and optical flow
+follows the lips. A poor match, as after a jerk or a cut, makes the frame a key frame at once.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import cv2
+import numpy as np
+
+from visemic.data.arrays import Floats
+from visemic.data.frames import Frames
+from visemic.stages.face import OUTER_LIP, Mesh, find_faces, fit_mesh, same_face
+from visemic.stages.head import HeadTemplate
+from visemic.stages.video import Picture, Region
+
+VERSION = 1
+CROP_SHAPE = (56, 64)
+CROP = Region(-0.61 - 0.2j, 1 / 52)
+"""The crop's pixels in the head's coordinates."""
+EDGE_POINTS = len(OUTER_LIP)
+
+MOUTH = np.dtype(
+    [
+        ("crop", np.uint8, CROP_SHAPE),
+        ("lips", np.complex64, 2 * EDGE_POINTS),  # the outer edge, then the inner, in the crop's pixels
+        ("region", np.complex64, 2),  # the origin and unit that place the crop in the upright picture
+        ("shot", np.int32),  # changes whenever the face may be another person's
+    ]
+)
+
+MAX_FACES = 6
+_MIN_STEP_SECONDS = 0.012
+"""Pictures closer together than this add nothing at 50 fps."""
+_SEARCH_SECONDS = 3.0
+"""How often to look for people who have come into view."""
+_CLOSE_SEARCH_SECONDS = 0.5
+_STEADYING_SECONDS = 0.4
+"""The crop drifts to the mesh's idea of the head this slowly, which hides the mesh's jitter."""
+_TRACKED_LIKENESS = 0.9
+_SAME_FACE_LIKENESS = 0.6
+_TURN_DEGREES = (20.0, 55.0)
+"""A face is wholly clear up to the first angle from the camera, and hardly at all from the second."""
+_TAKEOVER = 1.5
+"""Another face is read once its mouth moves this many times as much as the current one's."""
+
+
+@dataclass(frozen=True)
+class Tracking:
+    key_frame_seconds: float = 0.32
+    """0 runs the mesh on every frame."""
+    face: int | None = None
+    """Which face to read, counting from 1 at the left. None follows whoever is speaking."""
+    block_seconds: float = 3.2
+    """How much is gathered before the speaker is chosen and a block is yielded."""
+
+
+def track_mouths(pictures: Iterable[Picture], tracking: Tracking = Tracking()) -> Iterator[Frames]:  # noqa: B008
+    """Blocks whose values are MOUTH records, one for each picture."""
+    scene = _Scene(tracking)
+    times: list[float] = []
+    end = 0.0
+    for picture in pictures:
+        end = picture.time + picture.duration
+        if times and picture.time - times[-1] < _MIN_STEP_SECONDS:
+            continue
+        if times and picture.time - times[0] >= tracking.block_seconds:
+            yield scene.block(times, picture.time)
+            times = []
+        scene.see(picture, len(times))
+        times.append(picture.time)
+    if times:
+        yield scene.block(times, end)
+
+
+class _Face:
+    """One person, followed from picture to picture."""
+
+    def __init__(self, picture: Picture, mesh: Mesh, shot: int) -> None:
+        self.shot, self.time = shot, picture.time
+        self.records: dict[int, tuple[tuple[object, ...], float]] = {}
+        self.movement = 0.0
+        """How far the lips have opened and closed lately."""
+        self._view, self._velocity, self._opening = mesh.head, 0j, math.nan
+        self._anchor(picture, mesh, HeadTemplate(picture, mesh.head))
+
+    @property
+    def square(self) -> Region:
+        return self.head.within(self._mesh.frame)
+
+    def _anchor(self, picture: Picture, mesh: Mesh, template: HeadTemplate) -> None:
+        self._mesh, self._template, self.head, self._key_time = mesh, template, mesh.head, picture.time
+
+    def follow(self, picture: Picture, key_frame_seconds: float) -> bool:
+        """Move on to `picture`. False if this person is no longer there."""
+        elapsed, before = picture.time - self.time, self.head
+        guess = Region(before.origin + self._velocity, before.unit)
+        head, likeness = self._template.locate(picture, guess)
+        tracked = likeness > _TRACKED_LIKENESS
+        self.time, self.head = picture.time, head if likeness > _SAME_FACE_LIKENESS else before
+        self._velocity = 0.7 * (self.head.origin - before.origin)
+        view = self.head.within(Region(before.local(self._view.origin), self._view.unit / before.unit))
+        if not tracked or picture.time - self._key_time > key_frame_seconds - 1e-3:
+            mesh = fit_mesh(picture, self.square) if tracked else _settled_mesh(picture, self.square)
+            if mesh is None:
+                return False
+            template = HeadTemplate(picture, mesh.head)
+            if not tracked and max(likeness, template.likeness(self._template)) < _SAME_FACE_LIKENESS:
+                return False
+            self._anchor(picture, mesh, template)
+        drifted = abs(self.head.local(view.origin)) > 0.15
+        pull = 1.0 if drifted else 1 - math.exp(-elapsed / _STEADYING_SECONDS)
+        self._view = Region(*(old + pull * (new - old) for old, new in zip(view, self.head, strict=True)))
+        self.movement *= math.exp(-elapsed / 2)
+        return True
+
+    def record(self, picture: Picture, place: int) -> None:
+        region = self._view.within(CROP)
+        crop = cv2.convertScaleAbs(picture.grey(region, CROP_SHAPE))
+        if self._key_time == picture.time:
+            self._lips = region.local(self._mesh.lips).astype(np.complex64)
+            opening = float((self._lips[EDGE_POINTS + 15] - self._lips[EDGE_POINTS + 5]).imag)
+            self.movement += 0.0 if math.isnan(self._opening) else abs(opening - self._opening)
+            self._opening = opening
+        else:
+            self._lips = _flow_lips(self._crop, crop, self._lips)
+        self._crop: Floats = crop
+        clarity = np.interp(self._mesh.turn_degrees, _TURN_DEGREES, (1, 0.1))
+        self.records[place] = (crop, self._lips, region, self.shot), float(clarity)
+
+
+def _settled_mesh(picture: Picture, square: Region) -> Mesh | None:
+    """A first fit in a rough square is only good enough to place the square for a second."""
+    mesh = fit_mesh(picture, square)
+    return mesh and fit_mesh(picture, mesh.head.within(mesh.frame))
+
+
+def _flow_lips(before: Floats, after: Floats, lips: Floats) -> Floats:
+    """Carry both edges along with the flesh between them, since closed inner edges cannot be told apart."""
+    flesh = (0.7 * lips[:EDGE_POINTS] + 0.3 * lips[EDGE_POINTS:]).view(np.float32).reshape(-1, 2)
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 0.1)
+    moved, _, _ = cv2.calcOpticalFlowPyrLK(
+        before, after, flesh, flesh.copy(), winSize=(8, 8), maxLevel=1, criteria=stop
+    )
+    return (lips.reshape(2, -1) + (moved - flesh).clip(-8, 8).view(np.complex64).ravel()).ravel()
+
+
+class _Scene:
+    """Everyone in view, and which of them is read."""
+
+    def __init__(self, tracking: Tracking) -> None:
+        self._tracking = tracking
+        self._present: list[_Face] = []
+        self._gone: list[_Face] = []
+        self._speaker: _Face | None = None
+        self._shots = count()
+        self._searched = self._searched_closely = -math.inf
+
+    def see(self, picture: Picture, place: int) -> None:
+        lost = [face for face in self._present if not face.follow(picture, self._tracking.key_frame_seconds)]
+        self._present = [face for face in self._present if face not in lost]
+        self._gone += lost
+        if lost or not self._present or picture.time - self._searched >= _SEARCH_SECONDS:
+            self._search(picture, closely=False)
+        if not self._present and (lost or picture.time - self._searched_closely >= _CLOSE_SEARCH_SECONDS):
+            self._search(picture, closely=True)
+            self._searched_closely = picture.time
+        for face in self._present:
+            face.record(picture, place)
+
+    def _search(self, picture: Picture, *, closely: bool) -> None:
+        self._searched = picture.time
+        for square in find_faces(picture, closely=closely):
+            known = any(same_face(square, face.square) for face in self._present)
+            if not known and len(self._present) < MAX_FACES and (mesh := _settled_mesh(picture, square)):
+                self._present.append(_Face(picture, mesh, next(self._shots)))
+
+    def block(self, times: list[float], end: float) -> Frames:
+        faces = self._gone + self._present
+        mouths, clarity = np.zeros(len(times), MOUTH), np.zeros(len(times), np.float32)
+        for place in range(len(times)):
+            if face := self._choose([face for face in faces if place in face.records]):
+                (mouths[place], clarity[place]), self._speaker = face.records[place], face
+        for face in faces:
+            face.records = {}
+        self._gone = []
+        return Frames(np.array(times), np.array([*times[1:], end]), clarity, mouths)
+
+    def _choose(self, faces: list[_Face]) -> _Face | None:
+        if (number := self._tracking.face) is not None:
+            faces = sorted(faces, key=lambda face: face.head.origin.real)[number - 1 : number]
+        return max(faces, key=lambda f: f.movement * (_TAKEOVER if f is self._speaker else 1), default=None)

@@ -1,0 +1,90 @@
+"""Forced alignment of English words to sound, and open transcription, by pocketsphinx."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from visemic.data.arrays import Floats
+from visemic.data.inventory import SILENCE_NAME
+from visemic.data.lexicon import Lexicon
+
+VERSION = 1
+RATE_HZ = 16_000
+FRAMES_PER_SECOND = 100
+
+_local = threading.local()
+
+
+class Phone(NamedTuple):
+    start: float
+    end: float
+    phoneme: str
+    word: int
+    """Its place in the transcript, or -1 for silence."""
+    score: float
+    """The mean log-likelihood of its frames against the best state at each, in pocketsphinx's units."""
+
+
+class _Aligner:
+    """A decoder with an empty dictionary, which is quick to load, that learns words as it meets them."""
+
+    def __init__(self) -> None:
+        from pocketsphinx import Decoder
+
+        beams = {"beam": 1e-100, "wbeam": 1e-80, "pbeam": 1e-100}
+        self.decoder = Decoder(lm=None, dict=None, bestpath=False, loglevel="FATAL", **beams)
+        self._names: dict[tuple[tuple[str, ...], ...], str] = {}
+
+    def name(self, pronunciations: Sequence[tuple[str, ...]]) -> str:
+        """Words go by their sound, so that two lexicons that disagree can share the decoder."""
+        key = tuple(pronunciations)
+        if key not in self._names:
+            name = self._names[key] = f"w{len(self._names)}"
+            for number, phonemes in enumerate(key, start=1):
+                self.decoder.add_word(name if number == 1 else f"{name}({number})", " ".join(phonemes), False)
+        return self._names[key]
+
+
+def align_phones(samples: Floats, words: Sequence[str], lexicon: Lexicon) -> list[Phone] | None:
+    """The phones of `words` in mono samples at RATE_HZ, or None if they cannot be made to fit."""
+    if not hasattr(_local, "aligner"):
+        _local.aligner = _Aligner()
+    decoder, sound = _local.aligner.decoder, _pcm(samples)
+    names = [_local.aligner.name(lexicon.pronunciations(word)) for word in words]
+    try:
+        decoder.set_align_text(" ".join(names))
+        _hear(decoder, sound)
+        if decoder.hyp() is None:
+            return None
+        decoder.set_alignment()
+        _hear(decoder, sound)
+    except RuntimeError:
+        del _local.aligner
+        return None
+    phones, said = [], 0
+    for word in decoder.get_alignment():
+        spoken = word.name.startswith("w")
+        for phone in word:
+            start, end = phone.start / FRAMES_PER_SECOND, (phone.start + phone.duration) / FRAMES_PER_SECOND
+            label = (phone.name, said) if spoken else (SILENCE_NAME, -1)
+            phones.append(Phone(start, end, *label, phone.score / phone.duration))
+        said += spoken
+    return phones if said == len(words) else None
+
+
+def _pcm(samples: Floats) -> bytes:
+    """At a fixed level, and over a faint fixed noise, since digital silence upsets the cepstral mean."""
+    level = 20_000 / max(float(np.abs(samples).max(initial=0)), 1e-6)
+    return (samples * level + np.random.default_rng(0).normal(0, 1, len(samples))).astype(np.int16).tobytes()
+
+
+def _hear(decoder: Any, sound: bytes) -> None:
+    # The noise estimate would otherwise carry over, and a clip's labels would depend on the one before.
+    decoder.reinit_feat()
+    decoder.start_utt()
+    decoder.process_raw(sound, full_utt=True)
+    decoder.end_utt()

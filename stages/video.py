@@ -1,0 +1,147 @@
+"""Reading video by its real timestamps, upright and with square pixels."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import cv2
+import numpy as np
+
+from visemic.data.arrays import Floats, Pixels
+from visemic.data.errors import InputError, UsageError
+from visemic.stages.media import decoded_frames, open_media, origin_seconds, picture_stream
+from visemic.stages.sampling import sample
+
+MIN_SIDE_PIXELS = 16
+MAX_PIXELS = 8192 * 8192
+MAX_JUMP_SECONDS = 600.0
+"""A timestamp further ahead than this, or behind, marks a splice; the clock carries on from before it."""
+
+_PLANAR_YUV = re.compile(r"yuv[aj]?4\d\dp(?:(\d+)le)?")
+# BT.601 studio range to RGB in 0..1. The face models do not mind the small error on other standards.
+_YUV_TO_RGB = np.array([[1.164, 0, 1.596, -222.9], [1.164, -0.392, -0.813, 135.6], [1.164, 2.017, 0, -276.8]])
+
+
+class Region(NamedTuple):
+    """A similarity from a patch's own coordinates to the upright picture's, as complex numbers."""
+
+    origin: complex
+    unit: complex
+    """Where one unit along the patch's x axis leads: its length is the scale and its angle the roll."""
+
+    def place(self, points: Floats) -> Floats:
+        return self.origin + self.unit * points
+
+    def local(self, points: Floats) -> Floats:
+        return (points - self.origin) / self.unit
+
+    def within(self, inner: Region) -> Region:
+        return Region(self.origin + self.unit * inner.origin, self.unit * inner.unit)
+
+
+class Picture:
+    """One frame. It is never converted or turned as a whole: patches are cut from its stored planes."""
+
+    def __init__(self, frame: av.VideoFrame, time: float, duration: float, pixel_aspect: float = 1.0) -> None:
+        self.frame, self.time, self.duration = frame, time, duration
+        self._aspect = pixel_aspect
+        self._turn = 1j ** (round(frame.rotation / 90) % 4)
+        stored = complex(frame.width * pixel_aspect, frame.height) / self._turn
+        self.size = complex(abs(stored.real), abs(stored.imag))
+        """Width + i × height, as displayed."""
+
+    @cached_property
+    def _planar(self) -> tuple[av.VideoFrame, int]:
+        if layout := _PLANAR_YUV.fullmatch(self.frame.format.name):
+            return self.frame, int(layout[1] or 8)
+        return self.frame.reformat(format="yuv444p"), 8
+
+    @cached_property
+    def luma(self) -> Pixels:
+        return self._plane(0)
+
+    def _plane(self, index: int) -> Pixels:
+        frame, bits = self._planar
+        plane, depth = frame.planes[index], np.dtype(np.uint8 if bits == 8 else np.uint16)
+        # The two fields of an interlaced frame show different moments, so only the first is read.
+        fields = 2 if self.frame.interlaced_frame else 1
+        strides = plane.line_size * fields, depth.itemsize
+        return np.ndarray((plane.height // fields, plane.width), depth, memoryview(plane), 0, strides)
+
+    def steps(self, region: Region, plane: Pixels) -> tuple[complex, complex, complex]:
+        """The region's origin and its unit steps across and down, in the plane's own pixels."""
+        height, width = plane.shape
+        x_scale, y_scale = width / (self.frame.width * self._aspect), height / self.frame.height
+        origin, across = (region.origin - self.size / 2) * self._turn, region.unit * self._turn
+        return (
+            complex(origin.real * x_scale + (width - 1) / 2, origin.imag * y_scale + (height - 1) / 2),
+            complex(across.real * x_scale, across.imag * y_scale),
+            complex(-across.imag * x_scale, across.real * y_scale),
+        )
+
+    def _cut(self, plane: Pixels, region: Region, shape: tuple[int, int], taps: int) -> Floats:
+        patch = np.empty(shape, np.float32)
+        sample(plane, *self.steps(region, plane), taps, patch)
+        bits = self._planar[1]
+        return patch if bits == 8 else patch / 2 ** (bits - 8)
+
+    def grey(self, region: Region, shape: tuple[int, int]) -> Floats:
+        """Brightness in 0..255, where pixel (column, row) lies at region.place(column + i × row)."""
+        return self._cut(self.luma, region, shape, 3)
+
+    def rgb(self, region: Region, side: int) -> Floats:
+        """A square like `grey`'s, in colour, in about 0..1."""
+        coarse, small = region.within(Region(1 + 1j, 3)), (side // 3, side // 3)
+        colour = [cv2.resize(self._cut(self._plane(i), coarse, small, 1), (side, side)) for i in (1, 2)]
+        luma = self._cut(self.luma, region, (side, side), 2)
+        return cv2.transform(cv2.merge([luma, *colour]), _YUV_TO_RGB / 255)
+
+    def upright(self) -> Pixels:
+        """The whole picture as displayed, (height, width, RGB)."""
+        rgb = self.frame.to_ndarray(format="rgb24", width=round(self.frame.width * self._aspect))
+        return np.ascontiguousarray(np.rot90(rgb, round(self.frame.rotation / 90)))
+
+
+def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
+    """The file's pictures, with rising times that count from the start of the file."""
+    with open_media(path) as container:
+        stream = picture_stream(container)
+        if stream is None:
+            raise InputError(path, "has no picture")
+        if stream.cctx is None:
+            raise InputError(path, "its video codec is not supported")
+        if stream.cctx.width * stream.cctx.height > MAX_PIXELS:
+            raise InputError(path, "its frames are larger than the limit of 8192 × 8192 pixels")
+        stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
+        stream.cctx.thread_count = 1
+        aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4.0)
+        usual = min(1 / float(stream.guessed_rate or 25), 1.0)
+        origin, last = origin_seconds(container), None
+        for frame in decoded_frames(container, stream, warnings):
+            if min(frame.width, frame.height) < MIN_SIDE_PIXELS:
+                continue
+            expected = last + usual if last is not None else 0.0
+            time = expected if frame.time is None else frame.time - origin
+            if not -1 < time - expected < MAX_JUMP_SECONDS:
+                origin, time = origin + time - expected, expected
+            if last is None or time > last:
+                last = max(time, 0.0)
+                yield Picture(frame, last, usual, aspect)
+        if last is None:
+            raise InputError(path, "holds no picture that can be decoded")
+
+
+def pictures_of(images: Iterable[Pixels], fps: float) -> Iterator[Picture]:
+    """Pictures from arrays in memory: (height, width) grey or (height, width, RGB), as uint8."""
+    for number, image in enumerate(map(np.ascontiguousarray, images)):
+        sized = image.ndim >= 2 and min(image.shape[:2]) >= MIN_SIDE_PIXELS
+        if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,)) or not sized:
+            got = f"{image.dtype} of shape {image.shape}"
+            raise UsageError(f"frame {number} is {got}; wanted uint8 of shape (height, width, 3)")
+        frame = av.VideoFrame.from_ndarray(image, format="rgb24" if image.ndim == 3 else "gray")
+        yield Picture(frame, number / fps, 1 / fps)

@@ -1,0 +1,29 @@
+"""Choosing a model for a recording, without loading one."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import visemic.models
+from visemic.data.errors import InputError, UsageError
+
+MEDIA = ("video", "audio")
+_FOLDER = Path(visemic.models.__file__).with_name("pretrained")
+BUNDLED = {"video": _FOLDER / "lips.npz", "audio": _FOLDER / "speech.npz"}
+
+
+def check_medium(medium: str | None) -> None:
+    if medium not in (None, *MEDIA):
+        raise UsageError(f'cannot read from "{medium}"; choose video or audio')
+
+
+def medium_of(path: Path) -> str:
+    """The picture when there is one, else the sound."""
+    from visemic.stages.media import STANDARD_INPUT, open_media, picture_stream
+
+    if path == STANDARD_INPUT or path.is_fifo():
+        raise UsageError(f"{path}: a pipe can be read only once, so say --from video or --from audio")
+    with open_media(path) as container:
+        if not picture_stream(container) and not container.streams.audio:
+            raise InputError(path, "has neither picture nor sound")
+        return "video" if picture_stream(container) else "audio"

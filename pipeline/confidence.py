@@ -1,0 +1,57 @@
+"""Confidence: the chance that a decoded viseme is right."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from visemic.data.arrays import Flags, Floats
+from visemic.data.inventory import SILENCE
+from visemic.data.scoring import pair_up, spoken
+from visemic.data.track import Viseme
+
+_EDGE = 1e-4
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A logistic map from a viseme's mean posterior and its length. The default changes nothing."""
+
+    sharpness: float = 1.0
+    """Scales the states' log-likelihoods before they are turned into posteriors."""
+    slope: float = 1.0
+    length_slope: float = 0.0
+    intercept: float = 0.0
+
+    def apply(self, posteriors: Floats, seconds: Floats) -> Floats:
+        odds = _evidence(posteriors, seconds) @ (self.slope, self.length_slope) + self.intercept
+        return 1 / (1 + np.exp(-odds))
+
+    def fitted(self, visemes: Sequence[Viseme], right: Flags) -> Calibration:
+        """Fit to visemes that were decoded, on held-out talkers, with no calibration."""
+        from sklearn.linear_model import LogisticRegression
+
+        posteriors, seconds = np.array([(v.confidence, v.end - v.start) for v in visemes]).T
+        fit = LogisticRegression().fit(_evidence(posteriors, seconds), right)
+        slope, length_slope = fit.coef_[0].tolist()
+        return replace(self, slope=slope, length_slope=length_slope, intercept=float(fit.intercept_[0]))
+
+
+def _evidence(posteriors: Floats, seconds: Floats) -> Floats:
+    posteriors = np.clip(posteriors, _EDGE, 1 - _EDGE)
+    return np.column_stack([np.log(posteriors / (1 - posteriors)), np.log(np.clip(seconds, 0.02, 0.3) / 0.1)])
+
+
+def judge(visemes: Sequence[Viseme], reference: Sequence[int]) -> list[tuple[Viseme, bool]]:
+    """Each decoded viseme but silence, and whether scoring pairs it with the same one in `reference`."""
+    said, truth = [viseme for viseme in visemes if viseme.id != SILENCE], spoken(reference)
+    pairs = pair_up(truth, [viseme.id for viseme in said])
+    return [(said[j], i is not None and truth[i] == said[j].id) for i, j in pairs if j is not None]
+
+
+def calibration_error(confidences: Floats, right: Flags, bins: int = 10) -> float:
+    """The expected calibration error, over equal-width bins."""
+    places = np.minimum((np.asarray(confidences) * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(places, np.subtract(confidences, right))).sum() / len(places))

@@ -1,0 +1,230 @@
+"""From any model's features to a track, offline or live."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from visemic.cache import Cache
+from visemic.data.arrays import Floats, Ints
+from visemic.data.errors import InputError, VisemicError
+from visemic.data.frames import Frames
+from visemic.data.grammar import Grammar
+from visemic.data.inventory import SILENCE
+from visemic.data.lexicon import Lexicon
+from visemic.data.track import Gap, Reading, Track, Viseme, Word
+from visemic.model import Model
+from visemic.models.graph import free_loop, word_graph
+from visemic.models.search import Path, Pruning, Search, compose
+from visemic.models.tying import roots_of
+from visemic.recording import Recording
+from visemic.words import Spelling, lookalikes, without, words_on
+
+LIVE_LAG_SECONDS = 0.12
+"""Live, a frame's viseme is fixed once the search has seen this much more."""
+LIVE_PIECE_SECONDS = 0.16
+"""Live, a longer viseme comes in pieces, so that none of its frames waits for its end."""
+_GAP = -1
+_GAP_SPEECH_SCORE = -0.1
+"""In a gap all states score alike, but for this slight lean toward silence."""
+_WORD_BEAM = 5
+"""A sentence can fall far behind on one misread word and still win, so grammars get a wider beam."""
+
+
+class Decoder:
+    """A model with its search graphs ready. With `forced`, the grammar is a transcript: never rejected."""
+
+    def __init__(
+        self,
+        model: Model,
+        grammar: Grammar | None = None,
+        lexicon: Lexicon | None = None,
+        *,
+        forced: bool = False,
+        nbest: int = 1,
+    ) -> None:
+        self.model, self._grammar, self._forced, self._nbest = model, grammar, forced, nbest
+        self._lexicon = lexicon or Lexicon(inventory=model.inventory)
+        self._warnings: list[str] = []
+        self._spellings = {word: self._spell(word) for word in grammar.words} if grammar else {}
+        self._loop = free_loop(len(model.inventory))
+        self._loop_network = compose(model.hmms, self._loop)
+        if grammar:
+            self._graph = word_graph(grammar, self._spellings.__getitem__)
+            self._network = compose(model.hmms, self._graph)
+        self._word_pruning = Pruning(_WORD_BEAM * model.pruning.beam, 2 * model.pruning.most)
+
+    def track(self, recording: Recording, cache: Cache) -> Track:
+        return self.read(self.model.observe(recording, cache), recording)
+
+    def read(self, blocks: Iterable[Frames], recording: Recording) -> Track:
+        """The track of features that `model.observe` has given."""
+        model, grammar = self.model, self._grammar
+        free = Search(model.hmms, self._loop, model.pruning, self._loop_network)
+        worded = grammar and Search(model.hmms, self._graph, self._word_pruning, self._network)
+        kept, posteriors, clarities, duration = [], [], [], 0.0
+        for block in blocks:
+            scores = self._scores(block)
+            free.push(scores)
+            if worded:
+                worded.push(scores)
+            if self._nbest > 1:
+                kept.append(block)
+            posteriors.append(self._posteriors(scores))
+            clarities.append(block.clarity)
+            duration = float(block.ends[-1])
+        if not any(clarity.any() for clarity in clarities):
+            raise InputError(recording.path, f"{model.gap_reason} found")
+        posterior, clarity = np.concatenate(posteriors), np.concatenate(clarities)
+        path, sentence = free.best() or free.leading(), worded.best() if worded else None
+        fits = sentence is not None and self._shortfall(sentence, path) <= model.rejection_per_second
+        warnings = [*recording.warnings, *self._warnings]
+        if self._forced and not sentence:
+            raise InputError(recording.path, "the transcript cannot be made to fit it")
+        if self._forced and not fits:
+            warnings.append("the transcript fits poorly; check that it is this recording's")
+        sentence = sentence if fits or self._forced else None
+        labels = _frame_labels(sentence or path, 0, len(clarity))
+        timeline = self._timeline(labels, posterior, clarity, 0, duration)
+        return Track(
+            source=str(recording.path),
+            duration=round(duration, 6),
+            visemes=tuple(each for each in timeline if isinstance(each, Viseme)),
+            gaps=tuple(each for each in timeline if isinstance(each, Gap)),
+            words=self._words(sentence, timeline, duration) if sentence else (),
+            nbest=self._readings(sentence, kept) if sentence and self._nbest > 1 else (),
+            rejected=grammar is not None and not sentence,
+            warnings=tuple(warnings),
+            exports=model.inventory.exports,
+        )
+
+    def follow(self, recording: Recording) -> Iterator[Viseme | Gap]:
+        """Free visemes and gaps as they settle, in bounded memory."""
+        model, rate = self.model, self.model.frame_rate_hz
+        search = Search(model.hmms, self._loop, model.pruning, self._loop_network)
+        lag, piece = round(LIVE_LAG_SECONDS * rate), round(LIVE_PIECE_SECONDS * rate)
+        posterior, clarity = np.zeros((0, len(model.inventory))), np.zeros(0)
+        first, duration = 0, 0.0
+        for block in model.observe(recording, Cache()):
+            scores = self._scores(block)
+            search.push(scores)
+            posterior = np.concatenate([posterior, self._posteriors(scores)])
+            clarity, duration = np.concatenate([clarity, block.clarity]), float(block.ends[-1])
+            labels = _frame_labels(search.leading(), first, search.frames)[: max(len(clarity) - lag, 0)]
+            changes = np.flatnonzero(np.diff(labels)) + 1
+            ready = int(changes[-1]) if len(changes) else 0
+            ready = len(labels) if len(labels) - ready >= piece else ready
+            if ready:
+                yield from self._timeline(labels[:ready], posterior[:ready], clarity[:ready], first, duration)
+                posterior, clarity, first = posterior[ready:], clarity[ready:], first + ready
+                search.settled_frames = first
+        if len(clarity):
+            labels = _frame_labels(search.best() or search.leading(), first, search.frames)
+            yield from self._timeline(labels, posterior, clarity, first, duration)
+
+    def _spell(self, word: str) -> list[Spelling]:
+        pronunciations = self._lexicon.pronunciations(word)
+        if not pronunciations and self._lexicon.english and word.isascii():
+            from visemic.data.pronounce import guess_pronunciation
+
+            pronunciations = [guess_pronunciation(word)]
+            self._warnings.append(f'"{word}" is not in the dictionary; read as {" ".join(pronunciations[0])}')
+        if not pronunciations or not all(pronunciations):
+            raise VisemicError(f'"{word}" is not in the dictionary; add it to a lexicon and pass --lexicon')
+        try:
+            return list(dict.fromkeys(map(self.model.inventory.ids_of, pronunciations)))
+        except KeyError as error:
+            raise VisemicError(f'"{word}" has the phoneme {error}, which the model does not know') from None
+
+    @cached_property
+    def _symbols(self) -> Ints:
+        """Of each tied state."""
+        return roots_of(self.model.hmms.tying) // 3
+
+    def _scores(self, block: Frames) -> Floats:
+        scores = self.model.score(block.values)
+        scores[~block.found] = np.where(self._symbols == SILENCE, 0, _GAP_SPEECH_SCORE)[:, None]
+        return scores
+
+    def _posteriors(self, scores: Floats) -> Floats:
+        """(frames, visemes) from each frame alone, all tied states being equally likely beforehand."""
+        weights = self.model.hmms.weights[self._symbols].astype(np.float32)
+        states = np.einsum("fsm,sm->fs", scores, weights) * self.model.calibration.sharpness
+        shares = np.exp(np.maximum(states - states.max(axis=1, keepdims=True), -50))
+        visemes = shares @ np.eye(len(self.model.inventory), dtype=np.float32)[self._symbols]
+        return visemes / visemes.sum(axis=1, keepdims=True)
+
+    def _timeline(
+        self, labels: Ints, posteriors: Floats, clarity: Floats, first: int, duration: float
+    ) -> list[Viseme | Gap]:
+        """Merge the runs of equal frames. `first` numbers the first frame."""
+        model, labels = self.model, np.where(clarity > 0, labels, _GAP)
+        starts = np.flatnonzero(np.diff(labels, prepend=-2))
+        lengths = np.diff(starts, append=len(labels))
+        edges = (first + np.append(starts, len(labels))) / model.frame_rate_hz
+        if duration - edges[-1] < 0.99 / model.frame_rate_hz:
+            edges[-1] = duration
+        mean = np.add.reduceat(posteriors[np.arange(len(labels)), labels], starts) / lengths
+        confidence = np.where(labels[starts] == SILENCE, mean, model.calibration.apply(mean, np.diff(edges)))
+        confidence *= np.add.reduceat(clarity, starts, dtype=float) / lengths
+        times = [round(edge, 6) for edge in edges.tolist()]
+        rows = zip(times, times[1:], labels[starts].tolist(), confidence.round(3).tolist(), strict=False)
+        return [
+            Gap(start, end, model.gap_reason)
+            if k == _GAP
+            else Viseme(start, end, k, model.inventory.names[k], sure)
+            for start, end, k, sure in rows
+        ]
+
+    def _shortfall(self, sentence: Path, free: Path | None) -> float:
+        """How far the sentence scores below the free loop, for each second of speech."""
+        speech = sum(s.end - s.start for s in free.segments if s.symbol != SILENCE) if free else 0
+        if not free or not speech:
+            return np.inf if words_on(sentence, self._grammar or Grammar((), frozenset())) else 0.0
+        return (free.score - sentence.score) / max(speech / self.model.frame_rate_hz, 0.3)
+
+    def _words(self, sentence: Path, timeline: list[Viseme | Gap], duration: float) -> tuple[Word, ...]:
+        assert self._grammar
+        said, rate = words_on(sentence, self._grammar), self.model.frame_rate_hz
+        ends = np.array([each.end for each in timeline])
+        confidences = np.array([getattr(each, "confidence", 0.0) for each in timeline])
+        words = []
+        for each, others in zip(
+            said, lookalikes(said, self._grammar, self._spellings.__getitem__), strict=True
+        ):
+            places = np.minimum(
+                np.searchsorted(ends, (np.arange(each.start, each.end) + 0.5) / rate), len(ends) - 1
+            )
+            confidence = round(float(confidences[places].mean()) / (1 + len(others)), 3)
+            words.append(
+                Word(
+                    each.start / rate, min(each.end / rate, round(duration, 6)), each.word, confidence, others
+                )
+            )
+        return tuple(words)
+
+    def _readings(self, best: Path, blocks: list[Frames]) -> tuple[Reading, ...]:
+        """Each next-best sentence is the best in the grammar less those already found."""
+        assert self._grammar
+        found = {tuple(each.word for each in words_on(best, self._grammar)): best.score}
+        while len(found) < self._nbest:
+            rest = without(self._grammar, found)
+            search = Search(
+                self.model.hmms, word_graph(rest, self._spellings.__getitem__), self._word_pruning
+            )
+            for block in blocks:
+                search.push(self._scores(block))
+            if not (path := search.best()):
+                break
+            found[tuple(each.word for each in words_on(path, rest))] = path.score
+        shares = np.exp((np.array(list(found.values())) - best.score) * self.model.calibration.sharpness)
+        return tuple(map(Reading, map(" ".join, found), (shares / shares.sum()).round(4).tolist()))
+
+
+def _frame_labels(path: Path | None, first: int, stop: int) -> Ints:
+    labels = np.full(stop - first, SILENCE)
+    for segment in path.segments if path else ():
+        labels[max(segment.start - first, 0) : max(segment.end - first, 0)] = segment.symbol
+    return labels

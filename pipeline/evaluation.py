@@ -1,0 +1,147 @@
+"""Scoring tracks against the reference alignments of their clips."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from visemic.confidence import calibration_error, judge
+from visemic.data.arrays import Ints
+from visemic.data.inventory import SILENCE
+from visemic.data.labels import Labels
+from visemic.data.scoring import Errors, accuracy_interval, count_errors, pair_up, pooled, spoken
+from visemic.data.track import Track, Viseme
+
+
+@dataclass(frozen=True)
+class ClipScore:
+    name: str
+    track: Track
+    reference: Labels
+    seen: bool
+    """The model was trained on this clip."""
+    timed: bool = True
+    """The reference has real times. Without them it is only the lexicon's pronunciation."""
+
+    @property
+    def strings(self) -> tuple[list[int], list[int]]:
+        return spoken(viseme.id for viseme in self.reference.visemes), spoken(
+            viseme.id for viseme in self.track
+        )
+
+    @property
+    def errors(self) -> Errors:
+        return count_errors(*self.strings)
+
+    @property
+    def word_errors(self) -> Errors:
+        return count_errors(self.reference.words, [word.word for word in self.track.words])
+
+    def boundary_errors(self) -> list[float]:
+        """In seconds, at both ends of each viseme that was read rightly."""
+        truth, read = _merged(self.reference.visemes), _merged(self.track.visemes)
+        pairs = [(truth[i], read[j]) for i, j in pair_up(*self.strings) if i is not None and j is not None]
+        return [abs(gap) for a, b in pairs if a.id == b.id for gap in (a.start - b.start, a.end - b.end)]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Every figure is over `clips`. The model's own training clips stand apart, in `seen`."""
+
+    names: tuple[str, ...]
+    """Of the visemes, by id."""
+    clips: tuple[ClipScore, ...]
+    seen: tuple[ClipScore, ...] = ()
+    with_words: bool = False
+    """A grammar was used, so the figures are not free ones."""
+    skipped: tuple[str, ...] = ()
+    """One line for each clip that could not be decoded or whose labels could not be used."""
+
+    @property
+    def errors(self) -> Errors:
+        return pooled(clip.errors for clip in self.clips)
+
+    @property
+    def accuracy(self) -> float:
+        return self.errors.accuracy
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return accuracy_interval([clip.errors for clip in self.clips])
+
+    @property
+    def word_error(self) -> float:
+        return 1 - pooled(clip.word_errors for clip in self.clips).accuracy
+
+    @property
+    def boundary_error_seconds(self) -> float | None:
+        """The median."""
+        errors = [error for clip in self.clips if clip.timed for error in clip.boundary_errors()]
+        return float(np.median(errors)) if errors else None
+
+    @property
+    def calibration_error(self) -> float | None:
+        judged = [
+            pair for c in self.clips for pair in judge(c.track.visemes, [v.id for v in c.reference.visemes])
+        ]
+        confidences, right = np.array([(v.confidence, right) for v, right in judged]).reshape(-1, 2).T
+        return calibration_error(confidences, right) if judged else None
+
+    @property
+    def confusion(self) -> Ints:
+        """(said, read) counts. Silence is never scored, so row 0 holds insertions and column 0 deletions."""
+        counts = np.zeros((len(self.names), len(self.names)), int)
+        for said, read in (clip.strings for clip in self.clips):
+            for i, j in pair_up(said, read):
+                counts[SILENCE if i is None else said[i], SILENCE if j is None else read[j]] += 1
+        return counts
+
+    def figures(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {"clips": len(self.clips), "skipped": self.skipped}
+        if self.clips:
+            figures |= {"accuracy": self.accuracy, "interval": self.interval, **self.errors._asdict()}
+            figures |= {"boundary_error_seconds": self.boundary_error_seconds}
+            figures |= {"calibration_error": self.calibration_error}
+            figures |= {"word_error": self.word_error} if self.with_words else {}
+            figures |= {"visemes": self.names, "confusion": self.confusion.tolist()}
+        if self.seen:
+            accuracy = pooled(clip.errors for clip in self.seen).accuracy
+            figures["training_clips"] = {"clips": len(self.seen), "accuracy": accuracy}
+        return figures
+
+    def summary(self) -> str:
+        figures, lines = self.figures(), []
+        if self.clips:
+            (low, high), errors = figures["interval"], self.errors
+            kind = "Viseme accuracy under the grammar" if self.with_words else "Free viseme accuracy"
+            lines += [
+                f"{kind}: {errors.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) on {len(self.clips)} clips",
+                "N {}, substitutions {}, deletions {}, insertions {}".format(*errors),
+            ]
+            if self.with_words:
+                rejected = sum(clip.track.rejected for clip in self.clips)
+                lines.append(f"Word error: {self.word_error:.1%}, with {rejected} clips rejected")
+            if (seconds := figures["boundary_error_seconds"]) is not None:
+                lines.append(f"Median boundary error: {1000 * seconds:.0f} ms")
+            if figures["calibration_error"] is not None:
+                lines.append(f"Expected calibration error: {figures['calibration_error']:.3f}")
+        if self.seen:
+            accuracy = figures["training_clips"]["accuracy"]
+            lines.append(f"Apart: {accuracy:.1%} on {len(self.seen)} clips that the model was trained on")
+        return "\n".join(lines or ["No clip has labels to score against."])
+
+    def confusion_table(self) -> str:
+        rows = [["said\\read", "del", *self.names[1:]]]
+        rows += [
+            [name, *map(str, row)] for name, row in zip(("ins", *self.names[1:]), self.confusion, strict=True)
+        ]
+        return "\n".join(row[0].ljust(9) + "".join(cell.rjust(5) for cell in row[1:]) for row in rows)
+
+
+def _merged(visemes: Sequence[Viseme]) -> list[Viseme]:
+    runs = [list(run) for key, run in groupby(visemes, lambda viseme: viseme.id) if key != SILENCE]
+    return [Viseme(run[0].start, run[-1].end, run[0].id, run[0].name) for run in runs]

@@ -1,0 +1,109 @@
+"""Reading a file's sound as mono samples on the file's own clock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+
+from visemic.data.arrays import Floats
+from visemic.data.errors import InputError
+from visemic.stages.media import decoded_frames, open_media, origin_seconds
+
+VERSION = 1
+RATE_HZ = 16_000
+BLOCK_SECONDS = 10.0
+LIVE_BLOCK_SECONDS = 0.02
+_JITTER_SECONDS = 0.03
+"""Timestamps this close to the count of samples are rounding, not a hole or an overlap."""
+_LONGEST_HOLE_SECONDS = 600.0
+"""A longer jump is a broken clock, and is not filled."""
+_LOUDEST = 1e10
+
+
+def read_sound(
+    path: Path, warnings: list[str], rate_hz: int = RATE_HZ, *, live: bool = False
+) -> Iterator[Floats]:
+    """Blocks of float32 samples. Sample i is at i / rate_hz: a late start and holes are filled with zeros."""
+    with open_media(path) as container:
+        if not container.streams.audio:
+            raise InputError(path, "has no sound")
+        frames = decoded_frames(container, container.streams.audio[0], warnings)
+        pieces = _on_the_clock(frames, origin_seconds(container))
+        heard = False
+        for block in resample(pieces, rate_hz, LIVE_BLOCK_SECONDS if live else BLOCK_SECONDS):
+            heard = True
+            yield block
+    if not heard:
+        raise InputError(path, "has no sound that can be decoded")
+
+
+def resample(pieces: Iterable[tuple[Floats, int]], rate_hz: int, block_seconds: float) -> Iterator[Floats]:
+    """From ((channels, samples) floats, their rate) to mono blocks at `rate_hz`. The rate may change."""
+    resampler, source_hz, held, seconds = None, 0, [], 0.0
+
+    def drain(last: bool) -> Iterator[Floats]:
+        if not resampler:
+            return
+        frames = []
+        if held:
+            frame = av.AudioFrame.from_ndarray(_mono(np.concatenate(held, axis=1))[None], "flt", "mono")
+            frame.sample_rate = source_hz
+            frames = resampler.resample(frame)
+            held.clear()
+        frames += resampler.resample(None) if last else []
+        if frames := [frame for frame in frames if frame is not None and frame.samples]:
+            yield np.concatenate([frame.to_ndarray()[0] for frame in frames])
+
+    for samples, piece_hz in pieces:
+        if piece_hz != source_hz or (held and len(samples) != len(held[0])):
+            yield from drain(last=True)
+            resampler, source_hz = av.AudioResampler("flt", "mono", rate_hz), piece_hz
+        if samples.size:
+            held.append(samples)
+            seconds += samples.shape[1] / piece_hz
+        if seconds >= block_seconds:
+            yield from drain(last=False)
+            seconds = 0.0
+    yield from drain(last=True)
+
+
+def _mono(channels: Floats) -> Floats:
+    """The mean of the channels, or the loudest alone where they are wired against each other and cancel."""
+    channels = np.nan_to_num(channels, nan=0, posinf=0, neginf=0).clip(-_LOUDEST, _LOUDEST)
+    if len(channels) == 1:
+        return channels[0].astype(np.float32, copy=False)
+    mean, energies = channels.mean(axis=0), np.square(channels).sum(axis=1)
+    cancels = np.square(mean).sum() < 0.1 * energies.max() / len(channels) ** 2
+    return (channels[energies.argmax()] if cancels else mean).astype(np.float32, copy=False)
+
+
+def _on_the_clock(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tuple[Floats, int]]:
+    reached = 0.0
+    for frame in frames:
+        samples, rate = _floats(frame), frame.sample_rate
+        late = 0.0 if frame.time is None else frame.time - origin - reached
+        if late > _LONGEST_HOLE_SECONDS or late < -1:
+            origin += late
+        elif late > (_JITTER_SECONDS if reached else 0.001):
+            missing = round(late * rate)
+            for start in range(0, missing, rate):
+                yield np.zeros((len(samples), min(rate, missing - start)), np.float32), rate
+            reached += missing / rate
+        elif late < -_JITTER_SECONDS:
+            samples = samples[:, round(-late * rate) :]
+        yield samples, rate
+        reached += samples.shape[1] / rate
+
+
+def _floats(frame: av.AudioFrame) -> Floats:
+    """(channels, samples) with full scale at 1."""
+    samples = frame.to_ndarray()
+    if not frame.format.is_planar:
+        samples = samples.reshape(frame.samples, -1).T
+    if samples.dtype.kind == "f":
+        return samples
+    half = np.float32(2.0 ** (8 * samples.itemsize - 1))
+    return samples.astype(np.float32) / half - np.float32(samples.dtype.kind == "u")

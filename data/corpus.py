@@ -2,19 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import logging
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from visemic.data.errors import InputError
-from visemic.data.files import read_lines
+from visemic.data.files import read_rows
+from visemic.data.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, find_media
 from visemic.data.inventory import Inventory, bundled_inventory
-from visemic.data.labels import Labels, read_labels
-from visemic.data.lexicon import Lexicon, split_words
+from visemic.data.labels import Labels, read_labels, transcript_labels
+from visemic.data.lexicon import Lexicon
 
-VIDEO_SUFFIXES = frozenset(".mp4 .m4v .mov .mpg .mpeg .avi .mkv .webm .ts .mts .m2ts .wmv .flv .3gp".split())
-SOUND_SUFFIXES = frozenset(".wav .flac .mp3 .opus .ogg .m4a .aac .aif .aiff .wma .sph .au .caf".split())
+__all__ = ["SOUND_SUFFIXES", "VIDEO_SUFFIXES", "Clip", "Corpus", "find_media", "nearest_lexicon"]
+
 LABEL_SUFFIXES = (".TextGrid", ".align", ".lab", ".txt")
+TRANSCRIPTS = "transcripts.tsv"
+_CLIP_COLUMNS = ("clip", "path", "file", "filename", "audio", "video", "name", "id")
+_TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence", "words")
+
+log = logging.getLogger("visemic")
+
+
+class Row(NamedTuple):
+    """Of `transcripts.tsv`."""
+
+    table: Path
+    line: int
+    text: str
 
 
 @dataclass(frozen=True)
@@ -24,15 +43,27 @@ class Clip:
     """The path inside the corpus, less its extension unless another clip would share the name."""
     talker: str
     lexicon: Lexicon
-    row: Labels | None = None
-    """The clip's row of `transcripts.tsv`."""
+    rows: tuple[Row, ...] = ()
+    lexicon_path: Path = Path("lexicon.dict")
 
     def labels(self) -> Labels | None:
+        """The first labels found. A fault in them raises InputError, and concerns this clip alone."""
+        labels = next(filter(None, self._candidates()), None)
+        return labels and replace(labels, clip=self.path, lexicon_path=self.lexicon_path)
+
+    def _candidates(self) -> Iterator[Labels | None]:
+        stems = dict.fromkeys((self.name.rpartition("/")[2], self.path.stem))
         for suffix in LABEL_SUFFIXES:
-            path = self.path.with_suffix(suffix)
-            if path.is_file() and (labels := read_labels(path, self.lexicon.inventory)):
-                return labels
-        return self.row
+            spellings = dict.fromkeys((suffix, suffix.lower(), suffix.upper()))
+            for path in (self.path.with_name(stem + each) for stem in stems for each in spellings):
+                if _is_file(path):
+                    yield read_labels(path, self.lexicon.inventory, self.lexicon.entries)
+        for row in self.rows[1:]:
+            if self.lexicon.words_in(row.text) != self.lexicon.words_in(self.rows[0].text):
+                cause = f"{self.name} has another transcript on line {self.rows[0].line}; keep one"
+                raise InputError(row.table, cause, row.line)
+        for table, line, text in self.rows[:1]:
+            yield transcript_labels(table, [(line, text)], self.lexicon)
 
 
 @dataclass(frozen=True)
@@ -42,39 +73,137 @@ class Corpus:
     lexicon: Lexicon
 
     @staticmethod
-    def open(root: str | PathLike[str], *, clips: str | PathLike[str] | None = None) -> Corpus:
-        """Every clip under `root`, or those named in the list `clips`."""
+    def open(
+        root: str | PathLike[str],
+        *,
+        clips: str | PathLike[str] | None = None,
+        lexicon: Path | None = None,
+        exclude: Path | None = None,
+    ) -> Corpus:
+        """Every clip under `root`, or those named in the list `clips`. No label file is read yet."""
         root = Path(root)
-        lexicon = nearest_lexicon(root)
-        rows = {}
-        if (table := root / "transcripts.tsv").is_file():
-            for _, line in read_lines(table):
-                name, _, text = line.partition("\t")
-                rows[name] = Labels(table, split_words(text))
-        found = [
-            Clip(path, name, name.partition("/")[0] if "/" in name else "", lexicon, rows.get(name))
-            for name, path in find_media(root).items()
-        ]
-        if clips:
-            wanted = {line for _, line in read_lines(Path(clips))}
-            found = [clip for clip in found if clip.name in wanted]
-        if not found:
+        media = find_media(root, exclude)
+        if not media:
             raise InputError(root, "holds no video or sound files")
-        return Corpus(root, tuple(found), lexicon)
-
-
-def find_media(root: Path) -> dict[str, Path]:
-    """The media files under `root` by clip name, in a fixed order."""
-    paths = sorted(path for path in root.rglob("*") if path.suffix.lower() in VIDEO_SUFFIXES | SOUND_SUFFIXES)
-    return {path.relative_to(root).with_suffix("").as_posix(): path for path in paths}
+        index, words = _Index(root, media), nearest_lexicon(root, lexicon)
+        wanted = _read_list(Path(clips), index) if clips else media
+        rows = _read_transcripts(root, index)
+        home = lexicon or _nearest(root, "lexicon.dict") or root / "lexicon.dict"
+        found = (
+            Clip(path, name, name.partition("/")[0] if "/" in name else "", words, rows.get(name, ()), home)
+            for name, path in media.items()
+            if name in wanted
+        )
+        return Corpus(root, tuple(found), words)
 
 
 def nearest_lexicon(folder: Path, lexicon: Path | None = None) -> Lexicon:
     """`lexicon`, or the `lexicon.dict` in the folder or its parent, under the `visemes.tsv` there."""
-
-    def nearest(name: str) -> Path | None:
-        return next((p for p in (folder / name, folder.resolve().parent / name) if p.is_file()), None)
-
-    table, lexicon = nearest("visemes.tsv"), lexicon or nearest("lexicon.dict")
+    table, lexicon = _nearest(folder, "visemes.tsv"), lexicon or _nearest(folder, "lexicon.dict")
     inventory = Inventory.read(table) if table else bundled_inventory()
     return Lexicon.read(lexicon, inventory) if lexicon else Lexicon(inventory=inventory)
+
+
+def _nearest(folder: Path, name: str) -> Path | None:
+    return next(filter(_is_file, (folder / name, folder.resolve().parent / name)), None)
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # the name is too long, or the folder is closed to us
+        return False
+
+
+class _Index:
+    """Finds clips by the names that people write: with or without extension, folder or backslashes."""
+
+    def __init__(self, root: Path, media: dict[str, Path]) -> None:
+        self.root, self.media = root, media
+        self._prefixes = [self._key(f"{folder}/") for folder in (root.resolve(), root, root.resolve().name)]
+        self._paths: dict[str, list[str]] = defaultdict(list)
+        self._files: dict[str, list[str]] = defaultdict(list)
+
+    @staticmethod
+    def _key(written: str) -> str:
+        return unicodedata.normalize("NFC", written).replace("\\", "/").removeprefix("./").casefold()
+
+    def find(self, written: str) -> list[str]:
+        if written in self.media:
+            return [written]
+        if not self._paths:
+            self._build()
+        key = self._key(written)
+        for prefix in ("", *self._prefixes):
+            if key.startswith(prefix) and key[len(prefix) :] in self._paths:
+                return self._paths[key[len(prefix) :]]
+        names = self._files.get(key, [])
+        return names if len({name.rpartition("/")[0] for name in names}) == 1 else []
+
+    def _build(self) -> None:
+        for name, path in self.media.items():
+            folder = self._key(name[: name.rfind("/") + 1])
+            for file in map(self._key, (path.name, path.stem)):
+                self._paths[folder + file].append(name)
+                self._files[file].append(name)
+
+
+def _read_list(path: Path, index: _Index) -> set[str]:
+    """A name that fits no clip is an error: a split that shrank in silence would change every figure."""
+    wanted: set[str] = set()
+    for place, (line, cells) in enumerate(read_rows(path)):
+        written = next(filter(None, cells))
+        names = index.find(written)
+        if not names and not (place == 0 and written.lower() in _CLIP_COLUMNS):
+            raise InputError(path, f'"{written}" is not a clip in {index.root}', line)
+        wanted.update(names)
+    if not wanted:
+        raise InputError(path, "names no clips")
+    return wanted
+
+
+def _read_transcripts(root: Path, index: _Index) -> dict[str, tuple[Row, ...]]:
+    """Each clip's rows in the table nearest to it: its talker's, the corpus's, or the one above that."""
+    talkers = sorted({name.partition("/")[0] for name in index.media if "/" in name})
+    above = root.resolve().parent / TRANSCRIPTS
+    tables = [(root / talker / TRANSCRIPTS, f"{talker}/") for talker in talkers] + [(root / TRANSCRIPTS, "")]
+    found: dict[str, tuple[Row, ...]] = {}
+    for table, prefix in [*tables, (above, "")]:
+        if not _is_file(table) or (table == above and found):
+            continue
+        rows: dict[str, tuple[Row, ...]] = defaultdict(tuple)
+        strays = []
+        for written, row in _table_rows(table):
+            if table == above and not written.replace("\\", "/").startswith(f"{root.resolve().name}/"):
+                continue
+            names = index.find(prefix + written) or (
+                index.find(written) if written.startswith(prefix) else []
+            )
+            strays += [] if names else [(row.line, written)]
+            for name in names if row.text else ():
+                rows[name] += (row,)
+        if strays:
+            more = f", nor do {len(strays) - 1} more rows" if strays[1:] else ""
+            log.warning('%s, line %d: "%s" names no clip%s', table, *strays[0], more)
+        found = rows | found
+    return dict(found)
+
+
+def _table_rows(table: Path) -> Iterator[tuple[str, Row]]:
+    """Under a header the columns go by name, and whatever stands above it is a title."""
+    rows, clip, text, headed = read_rows(table), 0, 1, False
+    if rows and not any(cells[1:] for _, cells in rows):
+        raise InputError(table, "has no tabs; put one between each clip's name and its text", rows[0][0])
+    for place, (_, cells) in enumerate(rows[:10]):
+        titles = [cell.lower() for cell in cells]
+        clips, texts = (
+            [titles.index(n) for n in names if n in titles] for names in (_CLIP_COLUMNS, _TEXT_COLUMNS)
+        )
+        if clips and texts:
+            rows, clip, text, headed = rows[place + 1 :], clips[0], texts[0], True
+            break
+    for line, cells in rows:
+        if not headed and any(cells[2:]):
+            raise InputError(table, 'has more than two columns; head two of them "clip" and "text"', line)
+        cells = cells + [""] * max(clip, text)
+        yield cells[clip], Row(table, line, cells[text])

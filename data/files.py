@@ -1,45 +1,67 @@
-"""Reading text, and writing files so that a reader sees all of one or none of it."""
+"""Reading text and tables, and writing files so that a reader sees all of one or none of it."""
 
 from __future__ import annotations
 
+import csv
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from visemic.data.errors import InputError
+
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
+
+
+@contextmanager
+def file_errors(path: Path, doing: str = "") -> Iterator[None]:
+    """Report what the system refuses as a fault of `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(path, f"{doing}{error.strerror or error}") from error
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden draft beside `path`, and move it into place if the block ends well."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        os.replace(draft, path)  # noqa: PTH105
-    except OSError as error:
-        raise InputError(path, f"cannot be written: {error.strerror or error}") from error
-    finally:
-        if draft.exists():
-            draft.unlink()
+    with file_errors(path, "cannot be written: "):
+        if path.is_char_device() or path.is_fifo():
+            yield path
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.parent / f".{uuid.uuid4().hex}.part"
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield draft
+            draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        with file_errors(path):
+            text = path.read_text(encoding=encoding)
+    except UnicodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
         raise InputError(path, "is not UTF-8 text; save it as UTF-8", line) from error
-    except OSError as error:
-        raise InputError(path, error.strerror or str(error)) from error
+    if found := _NOT_TEXT.search(text):
+        raise InputError(path, "is not UTF-8 text; save it as UTF-8", line_at(text, found.start()))
+    return text
+
+
+def line_at(text: str, place: int) -> int:
+    return text.count("\n", 0, place) + 1
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
@@ -48,9 +70,21 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     return [(number, line.strip()) for number, line in lines if line.strip()]
 
 
+def read_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """The cells of each row of a tab-separated table that is neither blank nor a comment."""
+    rows = []
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        # Row by row, so that a stray quotation mark cannot swallow the rows below it.
+        try:
+            cells = next(csv.reader([line], delimiter="\t", strict=True)) if '"' in line else line.split("\t")
+        except csv.Error:
+            cells = line.split("\t")
+        cells = [cell.strip() for cell in cells]
+        if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
+            rows.append((number, cells))
+    return rows
+
+
 def content_hash(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    except OSError as error:
-        raise InputError(path, error.strerror or str(error)) from error
+    with file_errors(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from visemic.data.errors import InputError
-from visemic.data.files import read_lines
+from visemic.data.files import read_rows
 
 MPEG4 = ("sil", "PP", "FF", "TH", "DD", "kk", "CH", "SS", "nn", "RR", "aa", "E", "ih", "oh", "ou")
 SILENCE = 0
 SILENCE_NAME = MPEG4[SILENCE]
+MAX_VISEMES = 100
+
+_STRESS = re.compile(r"[ˈˌ]|(?<=\D)[012]$")
+_OCULUS_VOWELS = {"i": "ih", "o": "oh", "u": "ou"}
 
 
 @dataclass(frozen=True)
@@ -35,21 +41,50 @@ class Inventory:
     def ids_of(self, phonemes: Iterable[str]) -> tuple[int, ...]:
         return tuple(map(self.id_of, phonemes))
 
+    def phoneme(self, written: str) -> str | None:
+        """The phoneme meant by `written`, which may have a stress mark, or be ARPAbet in lower case."""
+        if written in self.phonemes:
+            return written
+        bare = _STRESS.sub("", unicodedata.normalize("NFC", written))
+        if bare in self.phonemes:
+            return bare
+        arpabet = self.phonemes.keys() >= bundled_inventory().phonemes.keys()
+        return bare.upper() if arpabet and bare.upper() in self.phonemes else None
+
+    def viseme(self, written: str) -> str | None:
+        """The viseme meant by `written`, in any case, or under its name in the Oculus SDK."""
+        if written in self.names:
+            return written
+        return {**_OCULUS_VOWELS, **{name.lower(): name for name in self.names}}.get(written.lower())
+
     @staticmethod
     def read(path: Path) -> Inventory:
         """Read a `visemes.tsv`: a viseme, its phonemes, and for a new viseme the one it exports as."""
         names, phonemes, exports = list(MPEG4), {}, {}
-        for number, line in read_lines(path):
-            viseme, members, export, *_ = [*map(str.strip, line.split("\t")), "", ""]
-            if viseme.casefold() == "viseme":
-                continue
+        standard, rows = {name.lower(): name for name in MPEG4}, read_rows(path)
+        header = next(
+            (i for i, (_, cells) in enumerate(rows) if cells[0].lower() in ("viseme", "visemes")), -1
+        )
+        for number, cells in rows[header + 1 :]:
+            viseme, members, export, *_ = [*cells, "", ""]
+            if viseme not in names and not export:
+                viseme = standard.get(viseme.lower(), viseme)
             if viseme not in names:
-                if export not in MPEG4:
+                if not members or len(viseme.split()) != 1:
+                    raise InputError(path, "expected a viseme, a tab and its phonemes", number)
+                if export.lower() not in standard:
                     cause = f'"{viseme}" is no MPEG-4 viseme; name the one it exports as in a third column'
                     raise InputError(path, cause, number)
                 names.append(viseme)
-                exports[viseme] = export
-            phonemes |= dict.fromkeys(members.split(), viseme)
+                exports[viseme] = standard[export.lower()]
+            for phoneme in unicodedata.normalize("NFC", members).replace(",", " ").split():
+                if phonemes.setdefault(phoneme, viseme) != viseme:
+                    cause = f'phoneme "{phoneme}" is under both {phonemes[phoneme]} and {viseme}; keep one'
+                    raise InputError(path, cause, number)
+        if not phonemes:
+            raise InputError(path, "lists no phonemes; each row needs a viseme, a tab and its phonemes")
+        if len(names) > MAX_VISEMES:
+            raise InputError(path, f"has {len(names)} visemes, more than the limit of {MAX_VISEMES}")
         return Inventory(tuple(names), phonemes, exports)
 
 

@@ -4,41 +4,54 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from bisect import bisect_left
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from visemic.data.errors import InputError
 from visemic.data.files import read_lines
 from visemic.data.inventory import Inventory, bundled_inventory
+from visemic.data.text import fold, split_words
+
+__all__ = ["Entries", "Lexicon", "Pronunciation", "cmudict", "fold", "split_words"]
 
 Pronunciation = tuple[str, ...]
 Entries = dict[str, list[Pronunciation]]
 
+_VARIANT = re.compile(r"\(\d+\)$")
+_COMMENT = re.compile(r"^(;;|#).*|\s#.*")
+_PROBABILITY = re.compile(r"\d\.\d+|[01]")
+"""The Montreal Forced Aligner's dictionaries have up to four between a word and its phonemes."""
+_OPTIONAL_MARKS = re.compile("[\u0300\u0301\u0591-\u05c7\u0640\u064b-\u0652\u0670]")
+"""Stress accents, and the vowel points of Hebrew and Arabic: a word is the same without them."""
+_FILLERS = ("sil", "sp", "spn", "nsn")
 
-def fold(word: str) -> str:
-    """The form under which a word is looked up."""
-    return unicodedata.normalize("NFC", word).lower().replace("’", "'")
 
-
-def split_words(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"\w+(?:'\w+)*", fold(text)))
-
-
-def _entries(lines: Iterable[str]) -> Entries:
-    entries: Entries = {}
-    for line in lines:
-        word, *phonemes = line.split()
-        entries.setdefault(word.partition("(")[0], []).append(tuple(phonemes))
-    return entries
+@cache
+def _cmudict_lines() -> list[str]:
+    package = find_spec("pocketsphinx")
+    assert package and package.origin
+    path = Path(package.origin).parent / "model" / "en-us" / "cmudict-en-us.dict"
+    return sorted(path.read_text("utf-8").splitlines())
 
 
 @cache
 def cmudict() -> Entries:
-    from pocketsphinx import get_model_path
+    """The whole dictionary. A `Lexicon` looks single words up without parsing it."""
+    entries: Entries = {}
+    for word, *phonemes in map(str.split, _cmudict_lines()):
+        entries.setdefault(word.partition("(")[0], []).append(tuple(phonemes))
+    return entries
 
-    return _entries(Path(get_model_path("en-us/cmudict-en-us.dict")).read_text("utf-8").splitlines())
+
+@lru_cache(maxsize=1 << 16)
+def _look_up(word: str) -> list[Pronunciation]:
+    lines, plain = _cmudict_lines(), re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
+    spans = [(f"{plain} ", f"{plain}!"), (f"{plain}(", f"{plain})")] if " " not in plain else []
+    found = (lines[bisect_left(lines, low) : bisect_left(lines, high)] for low, high in spans)
+    return [tuple(line.split()[1:]) for span in found for line in span]
 
 
 @dataclass(frozen=True)
@@ -54,10 +67,14 @@ class Lexicon:
         """Whether the inventory is written in ARPAbet, so that CMUdict applies."""
         return self.inventory.phonemes.keys() >= bundled_inventory().phonemes.keys()
 
+    def words_in(self, text: str) -> tuple[str, ...]:
+        return split_words(text, known=self.entries, english=self.english)
+
     def pronunciations(self, word: str) -> list[Pronunciation]:
         """Empty for an unknown word."""
         word = fold(word)
-        return self.entries.get(word) or (cmudict().get(word, []) if self.english else [])
+        own = self.entries.get(word) or self.entries.get(_OPTIONAL_MARKS.sub("", word))
+        return list(own or (_look_up(word) if self.english else ()))
 
     def spellings(self, word: str) -> list[tuple[int, ...]]:
         """The word's different strings of viseme ids."""
@@ -65,11 +82,28 @@ class Lexicon:
 
     @staticmethod
     def read(path: Path, inventory: Inventory | None = None) -> Lexicon:
+        """Read lines of a word and its phonemes, as CMUdict, Kaldi and the Montreal Forced Aligner do."""
         inventory = inventory or bundled_inventory()
-        lines = []
+        entries: Entries = {}
         for number, line in read_lines(path):
-            word, *phonemes = line.split()
-            if unknown := [phoneme for phoneme in phonemes if phoneme not in inventory.phonemes]:
-                raise InputError(path, f'phoneme "{unknown[0]}" has no viseme; add it to visemes.tsv', number)
-            lines.append(" ".join([fold(word), *phonemes]))
-        return Lexicon(_entries(lines), inventory)
+            word, *written = _COMMENT.sub("", line).split() or [""]
+            while written and written[0] not in inventory.phonemes and _PROBABILITY.fullmatch(written[0]):
+                del written[0]
+            if word and not written:
+                raise InputError(
+                    path, f'"{word}" has no phonemes; put spaces after it and between them', number
+                )
+            if all(each.lower() in _FILLERS and each not in inventory.phonemes for each in written):
+                continue
+            phonemes = {each: inventory.phoneme(each) for each in written if each.strip("ˈˌ.")}
+            if unknown := [each for each, phoneme in phonemes.items() if not phoneme]:
+                cause = (
+                    f'phoneme "{unknown[0]}" of "{word}" has no viseme; correct it or add it to visemes.tsv'
+                )
+                raise InputError(path, cause, number)
+            pronunciation = tuple(phoneme for each in written if (phoneme := phonemes.get(each)))
+            if not pronunciation:
+                raise InputError(path, f'"{word}" has no phonemes', number)
+            known = entries.setdefault(fold(_VARIANT.sub("", word)), [])
+            known += [] if pronunciation in known else [pronunciation]
+        return Lexicon(entries, inventory)

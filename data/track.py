@@ -65,6 +65,15 @@ class Track:
     def __len__(self) -> int:
         return len(self.visemes)
 
+    def timeline(self) -> list[Viseme | Gap]:
+        """The visemes and the gaps, in order."""
+        segments: list[Viseme | Gap] = [*self.visemes, *self.gaps]
+        return sorted(segments, key=lambda segment: (segment.start, segment.end))
+
+    def standard_name(self, segment: Viseme | Gap) -> str:
+        """The MPEG-4 viseme to show for a segment. In a gap the mouth rests."""
+        return "sil" if isinstance(segment, Gap) else self.exports.get(segment.name, segment.name)
+
     def save(self, path: str | PathLike[str], *, format: str | None = None) -> None:
         """Write the track in `format`, or in the one that the extension names."""
         from visemic.data.formats import save_track

@@ -1,1 +1,83 @@
-"""Track formats."""
+"""Track formats: one small writer each, imported when it is used."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from visemic.data.errors import UsageError
+from visemic.data.files import read_text, write_text
+from visemic.data.formats.native import parse_track
+from visemic.data.labels import save_labels
+from visemic.data.outputs import check_output
+from visemic.data.track import Track
+
+__all__ = [
+    "FORMATS",
+    "check_output",
+    "format_of",
+    "load_track",
+    "parse_track",
+    "render_track",
+    "save_labels",
+    "save_track",
+    "suffix_of",
+]
+
+
+class Format(NamedTuple):
+    suffix: str
+    writer: str
+    """A module of this package and a function in it."""
+    options: tuple[str, ...] = ()
+
+
+FORMATS = {
+    "json": Format(".json", "native.render_json"),
+    "textgrid": Format(".TextGrid", "praat.render_textgrid"),
+}
+
+
+def _named(format: str) -> Format:
+    if format.lower() not in FORMATS:
+        raise UsageError(f'there is no format "{format}"; choose from {", ".join(FORMATS)}')
+    return FORMATS[format.lower()]
+
+
+def suffix_of(format: str) -> str:
+    return _named(format).suffix
+
+
+def format_of(path: str | PathLike[str]) -> str | None:
+    """The format that the file's extension names, if any."""
+    name = Path(path).name.lower()
+    fitting = [key for key, format in FORMATS.items() if name.endswith(format.suffix.lower())]
+    return max(fitting, key=lambda key: len(suffix_of(key)), default=None)
+
+
+def render_track(track: Track, format: str, **options: float | None) -> str:
+    """The file's text. The animation formats take `fps` or `hold_seconds`; None means the default."""
+    chosen, given = _named(format), {key: value for key, value in options.items() if value is not None}
+    if stray := sorted(given.keys() - set(chosen.options)):
+        raise UsageError(f"the {format} format has no {stray[0].removesuffix('_seconds')} setting")
+    module, function = chosen.writer.split(".")
+    return getattr(import_module(f"{__name__}.{module}"), function)(track, **given)
+
+
+def save_track(
+    track: Track, path: str | PathLike[str], *, format: str | None = None, **options: float | None
+) -> None:
+    """Write the track in `format`, or in the one that the extension names."""
+    format = format or format_of(path)
+    if not format:
+        raise UsageError(f"{path}: its extension names no format; choose one of {', '.join(FORMATS)}")
+    text = render_track(track, format, **options)
+    check_output(path, [track.source])
+    write_text(Path(path), text)
+
+
+def load_track(path: str | PathLike[str]) -> Track:
+    """Read a track that was saved as our JSON."""
+    return parse_track(read_text(Path(path)), Path(path))

@@ -1,0 +1,98 @@
+"""From text as people write it to the words that are said."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Container, Iterator
+
+_APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'"))
+_SILENT = re.compile("[ˈˌ\u00ad\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_ASIDE = re.compile(r"\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}")
+"""How transcribers mark what is no speech: [laughs], <noise>, {cough}."""
+_PIECE = re.compile(r"[$£€]?\d+(?:[,.:/]\d+)*(?:%|(?:st|nd|rd|th)\b|(?![^\W_]))|[^\W_]+(?:'[^\W_]+)*|[&+@=]")
+_NUMBER = re.compile(r"([$£€]?)(\d{1,3}(?:,\d{3}){1,3}|\d{1,4})(?:\.(\d+)|:([0-5]\d))?(%|st|nd|rd|th)?")
+
+_SMALL = (  # noqa: SIM905
+    "zero one two three four five six seven eight nine ten "
+    "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+).split()
+_TENS = dict(enumerate(("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"), 2))
+_SCALES = {10**9: "billion", 10**6: "million", 1000: "thousand", 100: "hundred"}
+_ORDINALS = {"one": "first", "two": "second", "three": "third", "five": "fifth", "eight": "eighth"}
+_ORDINALS |= {"nine": "ninth", "twelve": "twelfth"} | {ten: f"{ten[:-1]}ieth" for ten in _TENS.values()}
+_SIGNS = {"&": "and", "+": "plus", "@": "at", "=": "equals", "%": "percent"}
+_MONEY = {"$": "dollar", "£": "pound", "€": "euro"}
+
+
+def fold(word: str) -> str:
+    """The form under which a word is looked up."""
+    if word.isascii():
+        return word.lower().replace("`", "'")
+    return unicodedata.normalize("NFKC", _SILENT.sub("", word).translate(_APOSTROPHES)).lower()
+
+
+def split_words(text: str, *, known: Container[str] = (), english: bool = True) -> tuple[str, ...]:
+    """The folded words of `text`. A `known` word stays whole, whatever signs it holds.
+
+    In English, numbers and signs are spelled out. One with no usual reading stays as it is written,
+    so that it is reported as unknown instead of being guessed.
+    """
+    words: list[str] = []
+    for token in _ASIDE.sub(lambda aside: aside[0] if aside[0] in known else " ", fold(text)).split():
+        bare = token if token in known else token.strip(".,;:!?\"'“”„«»()…،؟")
+        if bare.isalpha() or bare in known:
+            words.append(bare)
+            continue
+        for piece in _pieces(token):
+            if piece in known or not english:
+                words += [] if piece in _SIGNS else [piece]
+            else:
+                words += _spoken(piece)
+    return tuple(words)
+
+
+def _pieces(token: str) -> Iterator[str]:
+    # To `re`, combining marks and joiners are not parts of words, so letters stand in for them.
+    masked = "".join("x" if unicodedata.category(c)[0] == "M" or c in "\u200c\u200d" else c for c in token)
+    for piece in _PIECE.finditer(masked):
+        if any(c.isalnum() or c in _SIGNS for c in token[piece.start() : piece.end()]):
+            yield token[piece.start() : piece.end()]
+
+
+def _spoken(piece: str) -> list[str]:
+    if not (number := _NUMBER.fullmatch(piece)):
+        return [_SIGNS.get(piece, piece)]
+    money, whole, decimals, minutes, ending = number.groups()
+    value = int(whole.replace(",", ""))
+    if money and (decimals or minutes):
+        return [piece]
+    if minutes:
+        return _cardinal(value) + _second_half(int(minutes), "o'clock")
+    if whole == piece and len(whole) == 4 and (1100 <= value < 2000 or 2010 <= value < 2100):
+        return _cardinal(value // 100) + _second_half(value % 100, "hundred")
+    words = _digits(whole) if whole.startswith("0") and whole.isdigit() else _cardinal(value)
+    words += ["point", *_digits(decimals)] if decimals else []
+    if ending == "%":
+        words.append(_SIGNS[ending])
+    elif ending:
+        words[-1] = _ORDINALS.get(words[-1], f"{words[-1]}th")
+    return [*words, _MONEY[money] + "s" * (value != 1)] if money else words
+
+
+def _digits(digits: str) -> list[str]:
+    return [_SMALL[int(digit)] for digit in digits]
+
+
+def _second_half(value: int, nothing: str) -> list[str]:
+    """Of a year or a time: nineteen "oh five", ten "o'clock"."""
+    return ["oh"] * (value < 10) + _cardinal(value) if value else [nothing]
+
+
+def _cardinal(value: int) -> list[str]:
+    if value < 20:
+        return [_SMALL[value]]
+    scale = next((scale for scale in _SCALES if value >= scale), 10)
+    count, rest = divmod(value, scale)
+    head = [_TENS[count]] if scale == 10 else [*_cardinal(count), _SCALES[scale]]
+    return head + (_cardinal(rest) if rest else [])

@@ -77,13 +77,17 @@ def transcript_labels(path: Path, lines: Iterable[tuple[int, str]], lexicon: Lex
     return Labels(path, words, lines=numbers) if words else None
 
 
-def save_labels(labels: Labels, duration: float, path: str | PathLike[str]) -> None:
-    """Write a TextGrid that is read back as labels. It never replaces other labels."""
+def render_labels(labels: Labels, duration: float) -> str:
     tiers = {
         "words": [Interval(each.start, each.end, each.word) for each in labels.timed_words],
         "visemes": [Interval(each.start, each.end, each.name) for each in labels.visemes],
     }
-    text = render_tiers(tiers, duration)
+    return render_tiers(tiers, duration)
+
+
+def save_labels(labels: Labels, duration: float, path: str | PathLike[str]) -> None:
+    """Write a TextGrid that is read back as labels. It never replaces other labels."""
+    text = render_labels(labels, duration)
     with suppress(InputError):
         if Path(path).is_file() and read_text(Path(path)) == text:
             return

@@ -2,8 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from visemic.data.acceptor import MAX_ARCS, Network, TooLarge
+from visemic.data.errors import InputError
+from visemic.data.files import line_at, read_text
+from visemic.data.jsgf import read_jsgf
+from visemic.data.lexicon import Lexicon
+
+MAX_CHARACTERS = 2_000_000
+_JSGF = re.compile(r"^[ \t]*(#JSGF|grammar\s+\S+;|(public\s*)?<[^<>\s]+>\s*=)", re.MULTILINE | re.IGNORECASE)
+_BULLET = re.compile(r"^\s*\d+[.)]\s+(?=\S)")
 
 
 @dataclass(frozen=True)
@@ -30,3 +43,33 @@ class Grammar:
             finals.add(state)
         arcs = tuple((source, target, word) for (source, word), target in targets.items())
         return Grammar(arcs, frozenset(finals))
+
+
+def read_grammar(path: str | PathLike[str], lexicon: Lexicon | None = None) -> Grammar:
+    """Read JSGF, or one phrase a line. `lexicon` says which words stay whole, and if numbers are English."""
+    path, lexicon = Path(path), lexicon or Lexicon()
+    text = read_text(path)
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(path, f"is longer than the limit of {MAX_CHARACTERS:,} characters for a grammar")
+    reader = read_jsgf if path.suffix.lower() in (".jsgf", ".gram") or _JSGF.search(text) else _read_phrases
+    try:
+        grammar = Grammar(*reader(text, path, lexicon).compact())
+    except TooLarge:
+        raise InputError(path, f"expands past the limit of {MAX_ARCS:,} word arcs; simplify it") from None
+    except RecursionError:
+        raise InputError(path, "its rules and brackets are nested too deeply") from None
+    if not grammar.arcs:
+        raise InputError(path, "allows no sentence")
+    return grammar
+
+
+def _read_phrases(text: str, path: Path, lexicon: Lexicon) -> Network:
+    lines = ["" if line.lstrip().startswith("#") else line for line in text.split("\n")]
+    if found := re.search(r"[|\[]", text := "\n".join(lines)):
+        cause = f'"{found[0]}" has no meaning in a list of phrases; write each phrase on a line, or use JSGF'
+        raise InputError(path, cause, line_at(text, found.start()))
+    network = Network()
+    for line in lines:
+        if words := lexicon.words_in(_BULLET.sub("", line)):
+            network.join(Network.START, Network.END, words)
+    return network

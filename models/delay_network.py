@@ -1,0 +1,165 @@
+"""A time-delay neural network that scores HMM states from the frames around each one, and its training."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from visemic.data.arrays import Floats, Ints
+
+UNLABELLED = -1
+_TAPS = 3
+_DROPOUT = 0.1
+_WEIGHT_DECAY = 0.05
+_WARM_UP = 0.03
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A rectified linear map of three frames. After the first layer, its input is added to its output."""
+
+    spacing: int
+    weights: Floats
+    """(3, inputs, width) for the frame `spacing` before, this one, and the one `spacing` after."""
+    bias: Floats
+
+
+@dataclass(frozen=True)
+class DelayNetwork:
+    scales: Floats
+    """(features,) brings each feature to about unit variance."""
+    layers: tuple[Layer, ...]
+    weights: Floats
+    """(width, states)"""
+    bias: Floats
+    """(states,)"""
+
+    @staticmethod
+    def random(
+        deviations: Floats, spacings: Sequence[int], width: int, states: int, random: np.random.Generator
+    ) -> DelayNetwork:
+        layers: list[Layer] = []
+        for spacing in spacings:
+            inputs, gain = (width, 0.5) if layers else (len(deviations), 1.0)
+            weights = random.normal(0, gain / math.sqrt(_TAPS * inputs), (_TAPS, inputs, width))
+            layers.append(Layer(spacing, weights.astype(np.float32), np.zeros(width, np.float32)))
+        output = np.zeros((width, states), np.float32)
+        return DelayNetwork((1 / deviations).astype(np.float32), tuple(layers), output, output[0].copy())
+
+    @property
+    def reach(self) -> int:
+        """How many frames it sees on each side."""
+        return sum(layer.spacing for layer in self.layers)
+
+    @property
+    def parameters(self) -> list[Floats]:
+        parts: list[Layer | DelayNetwork] = [*self.layers, self]
+        return [array for part in parts for array in (part.weights, part.bias)]
+
+    def astype(self, dtype: type) -> DelayNetwork:
+        """A copy. Half precision is enough for a file."""
+        layers = tuple(
+            Layer(each.spacing, each.weights.astype(dtype), each.bias.astype(dtype)) for each in self.layers
+        )
+        return replace(
+            self, layers=layers, weights=self.weights.astype(dtype), bias=self.bias.astype(np.float32)
+        )
+
+    @cached_property
+    def _ready(self) -> DelayNetwork:
+        return self.astype(np.float32)
+
+    def score(self, features: Floats) -> Floats:
+        """From (frames + 2 × reach, features) to (frames, states) logits."""
+        network, values = self._ready, features * self.scales
+        for depth, layer in enumerate(network.layers):
+            output = _rectified(layer, values, layer.spacing)
+            values = np.add(output, values[layer.spacing : -layer.spacing], out=output) if depth else output
+        return values @ network.weights + network.bias
+
+
+def _taps(values: Floats, step: int) -> list[Floats]:
+    return [values[tap * step : len(values) - (_TAPS - 1 - tap) * step] for tap in range(_TAPS)]
+
+
+def _rectified(layer: Layer, values: Floats, step: int) -> Floats:
+    """`step` rows of `values` lie between one tap and the next."""
+    before, now, after = _taps(values, step)
+    output = before @ layer.weights[0]
+    output += now @ layer.weights[1]
+    output += after @ layer.weights[2]
+    output += layer.bias
+    return np.maximum(output, 0, out=output)
+
+
+def gradients(
+    network: DelayNetwork, features: Floats, labels: Ints, keep: Floats
+) -> tuple[float, list[Floats]]:
+    """The mean cross-entropy of a batch, and its gradient for each of `network.parameters`.
+
+    features is (frames + 2 × reach, batch, features) and labels is (frames, batch). keep is
+    (layers, batch, width): the dropout factor of each unit, the same all along a sequence.
+    """
+    batch, labels = labels.shape[1], labels.ravel()
+    values, trace = (features * network.scales).reshape(-1, features.shape[2]), []
+    for depth, layer in enumerate(network.layers):
+        step = layer.spacing * batch
+        output = _rectified(layer, values, step)
+        output.reshape(-1, *keep[depth].shape)[:] *= keep[depth]
+        trace.append((values, output > 0))
+        values = np.add(output, values[step:-step], out=output) if depth else output
+    errors = values @ network.weights + network.bias
+    errors -= errors.max(axis=1, keepdims=True)
+    np.exp(np.maximum(errors, -30, out=errors), out=errors)
+    rows, totals = np.flatnonzero(labels != UNLABELLED), errors.sum(axis=1)
+    loss = float(np.log(totals[rows] / errors[rows, labels[rows]]).sum()) / max(len(rows), 1)
+    errors[rows, labels[rows]] -= totals[rows]
+    errors *= ((labels != UNLABELLED) / (totals * np.float32(max(len(rows), 1))))[:, None]
+    found, above = [errors.sum(axis=0), values.T @ errors], errors @ network.weights.T
+    for depth, layer in reversed(list(enumerate(network.layers))):
+        (values, active), step = trace[depth], layer.spacing * batch
+        errors = above * active
+        errors.reshape(-1, *keep[depth].shape)[:] *= keep[depth]
+        found += [errors.sum(axis=0), np.stack([tap.T @ errors for tap in _taps(values, step)])]
+        if depth:
+            below = np.zeros_like(values)
+            below[step:-step] = above
+            for tap, weights in zip(_taps(below, step), layer.weights, strict=True):
+                tap += errors @ weights.T
+            above = below
+    return loss, found[::-1]
+
+
+class Learner:
+    """Trains a copy of a network by AdamW, at a rate that rises briefly and then falls to 0."""
+
+    def __init__(self, network: DelayNetwork, rate: float, random: np.random.Generator) -> None:
+        self.network, self._rate, self._random, self._steps = network.astype(np.float32), rate, random, 0
+        self._moments = [np.zeros((2, array.size), np.float32) for array in self.network.parameters]
+
+    def learn(self, features: Floats, labels: Ints, progress: float) -> float:
+        """One step on one batch, `progress` of the way through training. Returns the loss."""
+        shape = len(self.network.layers), labels.shape[1], len(self.network.weights)
+        keep = (self._random.random(shape) >= _DROPOUT) / np.float32(1 - _DROPOUT)
+        loss, found = gradients(self.network, features, labels, keep.astype(np.float32))
+        self._steps += 1
+        rate = self._rate * min(progress / _WARM_UP + 0.02, 1 - progress)
+        for array, gradient, moments in zip(self.network.parameters, found, self._moments, strict=True):
+            _adam(array.reshape(-1), gradient.reshape(-1), moments[0], moments[1], rate, self._steps)
+        return loss
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _adam(values: Floats, gradient: Floats, mean: Floats, square: Floats, rate: float, steps: int) -> None:
+    stride = np.float32(rate * math.sqrt(1 - 0.99**steps) / (1 - 0.9**steps))
+    shrink, tiny = np.float32(1 - rate * _WEIGHT_DECAY), np.float32(1e-16)
+    for i in range(len(values)):
+        # `tiny` also keeps an idle unit's moments from decaying into slow subnormal floats.
+        mean[i] += np.float32(0.1) * (gradient[i] + tiny - mean[i])
+        square[i] += np.float32(0.01) * (gradient[i] * gradient[i] + tiny - square[i])
+        values[i] = values[i] * shrink - stride * mean[i] / np.sqrt(square[i])

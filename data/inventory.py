@@ -16,9 +16,10 @@ MPEG4 = ("sil", "PP", "FF", "TH", "DD", "kk", "CH", "SS", "nn", "RR", "aa", "E",
 SILENCE = 0
 SILENCE_NAME = MPEG4[SILENCE]
 MAX_VISEMES = 100
+OCULUS_VOWELS = {"ih": "I", "oh": "O", "ou": "U"}
+"""What avatars made for the Oculus SDK call three of the visemes."""
 
 _STRESS = re.compile(r"[ˈˌ]|(?<=\D)[012]$")
-_OCULUS_VOWELS = {"i": "ih", "o": "oh", "u": "ou"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Inventory:
         """The viseme meant by `written`, in any case, or under its name in the Oculus SDK."""
         if written in self.names:
             return written
-        return {**_OCULUS_VOWELS, **{name.lower(): name for name in self.names}}.get(written.lower())
+        aliases = {short.lower(): name for name, short in OCULUS_VOWELS.items()}
+        return (aliases | {name.lower(): name for name in self.names}).get(written.lower())
 
     @staticmethod
     def read(path: Path) -> Inventory:

@@ -14,7 +14,8 @@ from visemic.data.errors import InputError
 from visemic.data.lexicon import Lexicon
 
 _TOKEN = re.compile(
-    r"""(?P<ignored> \s+ | //[^\n]* | /\*.*?\*/ | \#JSGF[^;\n]*;? | \{(?:\\.|[^\\}])*+\} | /\s*[\d.][\d.ef+-]*\s*/ )
+    r"""(?P<ignored> \s+ | //[^\n]* | /\*.*?\*/ | \#JSGF[^;\n]*;?
+    | \{(?:\\.|[^\\}])*+\} | /\s*[\d.][\d.ef+-]*\s*/ )
     | <[^<>\s]+> | "(?:\\.|[^\\"\n])*+" | [;=|*+()\[\]] | [^\s;=|*+<>()\[\]{}/"]+ | (?P<stray> . )""",
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )

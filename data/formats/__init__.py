@@ -36,14 +36,32 @@ class Format(NamedTuple):
 
 FORMATS = {
     "json": Format(".json", "native.render_json"),
+    "tsv": Format(".tsv", "tables.render_tsv"),
+    "csv": Format(".csv", "tables.render_csv"),
     "textgrid": Format(".TextGrid", "praat.render_textgrid"),
+    "elan": Format(".eaf", "elan.render_elan"),
+    "mlf": Format(".mlf", "recognisers.render_mlf"),
+    "ctm": Format(".ctm", "recognisers.render_ctm"),
+    "vtt": Format(".vtt", "web.render_vtt"),
+    "polly": Format(".marks", "web.render_polly"),
+    "talkinghead": Format(".talkinghead.json", "web.render_talkinghead"),
+    "rhubarb-tsv": Format(".rhubarb.tsv", "rhubarb.render_tsv", ("hold_seconds",)),
+    "rhubarb-json": Format(".rhubarb.json", "rhubarb.render_json", ("hold_seconds",)),
+    "rhubarb-xml": Format(".xml", "rhubarb.render_xml", ("hold_seconds",)),
+    "moho": Format(".dat", "rhubarb.render_moho", ("fps", "hold_seconds")),
+    "opentoonz": Format(".opentoonz.dat", "rhubarb.render_opentoonz", ("fps", "hold_seconds")),
+    "curves": Format(".curves.csv", "tables.render_curves", ("fps",)),
 }
+
+_ALIASES = {"eaf": "elan", "webvtt": "vtt", "dat": "moho", "xml": "rhubarb-xml", "rhubarb": "rhubarb-tsv"}
+_RANGES = {"fps": (1, 1000), "hold_seconds": (0, 1)}
 
 
 def _named(format: str) -> Format:
-    if format.lower() not in FORMATS:
+    name = _ALIASES.get(format.lower(), format.lower())
+    if name not in FORMATS:
         raise UsageError(f'there is no format "{format}"; choose from {", ".join(FORMATS)}')
-    return FORMATS[format.lower()]
+    return FORMATS[name]
 
 
 def suffix_of(format: str) -> str:
@@ -60,8 +78,11 @@ def format_of(path: str | PathLike[str]) -> str | None:
 def render_track(track: Track, format: str, **options: float | None) -> str:
     """The file's text. The animation formats take `fps` or `hold_seconds`; None means the default."""
     chosen, given = _named(format), {key: value for key, value in options.items() if value is not None}
-    if stray := sorted(given.keys() - set(chosen.options)):
-        raise UsageError(f"the {format} format has no {stray[0].removesuffix('_seconds')} setting")
+    for key, value in given.items():
+        if key not in chosen.options:
+            raise UsageError(f"the {format} format has no {key.removesuffix('_seconds')} setting")
+        if not _RANGES[key][0] <= value <= _RANGES[key][1]:
+            raise UsageError("{} is {}; wanted {} to {}".format(key, value, *_RANGES[key]))
     module, function = chosen.writer.split(".")
     return getattr(import_module(f"{__name__}.{module}"), function)(track, **given)
 

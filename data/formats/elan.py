@@ -1,0 +1,44 @@
+"""ELAN's annotation format, EAF 3.0."""
+
+from __future__ import annotations
+
+import mimetypes
+from itertools import count
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement
+
+from visemic.data.formats.markup import render_document
+from visemic.data.formats.praat import tiers_of
+from visemic.data.track import Track
+
+_DOCUMENT = {
+    "AUTHOR": "visemic",
+    # The schema wants a date. A fixed one keeps two runs' outputs equal.
+    "DATE": "1970-01-01T00:00:00Z",
+    "FORMAT": "3.0",
+    "VERSION": "3.0",
+    "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
+    "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
+}
+
+
+def render_elan(track: Track) -> str:
+    root, media = Element("ANNOTATION_DOCUMENT", _DOCUMENT), Path(track.source).absolute()
+    header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
+    kind = mimetypes.guess_type(f"media{media.suffix}")[0] or "unknown"
+    SubElement(header, "MEDIA_DESCRIPTOR", MEDIA_URL=media.as_uri(), MIME_TYPE=kind)
+    slots, numbers = SubElement(root, "TIME_ORDER"), count(1)
+    moments = []
+    for name, intervals in tiers_of(track).items():
+        tier = SubElement(root, "TIER", LINGUISTIC_TYPE_REF="default-lt", TIER_ID=name)
+        for start, end, text, _ in intervals:
+            if round(1000 * end) > round(1000 * start):
+                wrapper = SubElement(tier, "ANNOTATION")
+                annotation = SubElement(wrapper, "ALIGNABLE_ANNOTATION", ANNOTATION_ID=f"a{next(numbers)}")
+                SubElement(annotation, "ANNOTATION_VALUE").text = text
+                moments += [(start, annotation, "TIME_SLOT_REF1"), (end, annotation, "TIME_SLOT_REF2")]
+    for number, (seconds, annotation, role) in enumerate(sorted(moments, key=lambda each: each[0]), start=1):
+        SubElement(slots, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(round(1000 * seconds)))
+        annotation.set(role, f"ts{number}")
+    SubElement(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID="default-lt", TIME_ALIGNABLE="true")
+    return render_document(root)

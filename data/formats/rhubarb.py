@@ -1,0 +1,112 @@
+"""Rhubarb Lip Sync's formats and its nine mouth shapes, so that the importers written for it work."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement
+
+from visemic.data.formats.markup import render_document
+from visemic.data.inventory import MPEG4
+from visemic.data.track import Track
+
+HOLD_SECONDS = 0.08
+"""Two frames at 24 or 25 fps: animation "on twos"."""
+SHAPES = dict(zip(MPEG4, "XAGBBBBBBEDCBEF", strict=True))
+PRESTON_BLAIR = dict(zip("ABCDEFGHX", ("MBP", "etc", "E", "AI", "O", "U", "FV", "L", "rest"), strict=True))
+REST = SHAPES["sil"]
+_CLOSURES = (SHAPES["PP"], SHAPES["FF"])
+_LONG_NN_SECONDS = 0.12
+"""From this length the raised tongue is seen, which is shape H."""
+_TICKS_PER_SECOND = 100
+
+
+class Cue(NamedTuple):
+    start: int
+    end: int
+    shape: str
+
+
+def mouth_cues(track: Track, rate_hz: float, hold_seconds: float) -> list[Cue]:
+    """Shapes on a grid of `rate_hz`, each held for at least `hold_seconds` if the track is that long.
+
+    A brief shape is lengthened or dropped. Closed lips are what viewers check, so they take the place
+    of the shape before them sooner than come late.
+    """
+    hold, total = max(round(hold_seconds * rate_hz), 1), max(math.floor(track.duration * rate_hz + 1e-6), 1)
+    held: list[Cue] = []
+    for start, end, shape in _runs(track, rate_hz):
+        closure = shape in _CLOSURES
+        late = bool(held) and held[-1].start + hold - start > hold / 2
+        if closure and late and held[-1].shape not in _CLOSURES:
+            start = held.pop().start
+        if not held:
+            held.append(Cue(0, end, shape))
+        elif held[-1].shape == shape:
+            held[-1] = held[-1]._replace(end=end)
+        else:
+            free = held[-1].start + hold
+            due = free <= start + hold if closure else end - max(free, held[-1].end) >= hold / 2
+            begin = max(min(start, total - hold), free)
+            if due and begin + hold <= total:
+                held.append(Cue(begin, end, shape))
+    held = held or [Cue(0, total, REST)]
+    ends = [*(cue.start for cue in held[1:]), total]
+    return [cue._replace(end=end) for cue, end in zip(held, ends, strict=True)]
+
+
+def _runs(track: Track, rate_hz: float) -> Iterator[Cue]:
+    def shape(name: str, seconds: float) -> str:
+        return "H" if name == "nn" and seconds >= _LONG_NN_SECONDS else SHAPES[name]
+
+    shapes = ((shape(track.standard_name(each), each.end - each.start), each) for each in track.timeline())
+    for name, group in groupby(shapes, key=lambda pair: pair[0]):
+        run = [segment for _, segment in group]
+        yield Cue(round(run[0].start * rate_hz), round(run[-1].end * rate_hz), name)
+
+
+def _in_seconds(track: Track, hold_seconds: float) -> list[tuple[str, str, str]]:
+    return [
+        (f"{start / _TICKS_PER_SECOND:.2f}", f"{end / _TICKS_PER_SECOND:.2f}", shape)
+        for start, end, shape in mouth_cues(track, _TICKS_PER_SECOND, hold_seconds)
+    ]
+
+
+def render_tsv(track: Track, hold_seconds: float = HOLD_SECONDS) -> str:
+    cues = _in_seconds(track, hold_seconds)
+    return "".join(f"{start}\t{shape}\n" for start, _, shape in cues) + f"{cues[-1][1]}\t{REST}\n"
+
+
+def render_json(track: Track, hold_seconds: float = HOLD_SECONDS) -> str:
+    cues = _in_seconds(track, hold_seconds)
+    metadata = json.dumps({"soundFile": str(Path(track.source).absolute()), "duration": float(cues[-1][1])})
+    rows = ",\n".join('    {{ "start": {}, "end": {}, "value": "{}" }}'.format(*cue) for cue in cues)
+    return f'{{\n  "metadata": {metadata},\n  "mouthCues": [\n{rows}\n  ]\n}}\n'
+
+
+def render_xml(track: Track, hold_seconds: float = HOLD_SECONDS) -> str:
+    cues, root = _in_seconds(track, hold_seconds), Element("rhubarbResult")
+    metadata, listed = SubElement(root, "metadata"), SubElement(root, "mouthCues")
+    SubElement(metadata, "soundFile").text = str(Path(track.source).absolute())
+    SubElement(metadata, "duration").text = cues[-1][1]
+    for start, end, shape in cues:
+        SubElement(listed, "mouthCue", start=start, end=end).text = shape
+    return render_document(root)
+
+
+def render_moho(track: Track, fps: float = 24, hold_seconds: float = HOLD_SECONDS) -> str:
+    return _switch_data(mouth_cues(track, fps, hold_seconds), {})
+
+
+def render_opentoonz(track: Track, fps: float = 24, hold_seconds: float = HOLD_SECONDS) -> str:
+    return _switch_data(mouth_cues(track, fps, hold_seconds), PRESTON_BLAIR)
+
+
+def _switch_data(cues: list[Cue], names: dict[str, str]) -> str:
+    """Frames count from 1, and the last line closes the mouth."""
+    switches = [*((cue.start, cue.shape) for cue in cues), (cues[-1].end, REST)]
+    return "MohoSwitch1\n" + "".join(f"{frame + 1} {names.get(shape, shape)}\n" for frame, shape in switches)

@@ -104,6 +104,7 @@ def gradients(
 
     features is (frames + 2 × reach, batch, features) and labels is (frames, batch). keep is
     (layers, batch, width): the dropout factor of each unit, the same all along a sequence.
+    With (frames, batch, k) labels, the outputs are k equal groups, each with a label of its own.
     """
     batch, labels = labels.shape[1], labels.ravel()
     values, trace = (features * network.scales).reshape(-1, features.shape[2]), []
@@ -113,13 +114,14 @@ def gradients(
         output.reshape(-1, *keep[depth].shape)[:] *= keep[depth]
         trace.append((values, output > 0))
         values = np.add(output, values[step:-step], out=output) if depth else output
-    errors = values @ network.weights + network.bias
+    errors = (values @ network.weights + network.bias).reshape(len(labels), -1)
     errors -= errors.max(axis=1, keepdims=True)
     np.exp(np.maximum(errors, -30, out=errors), out=errors)
     rows, totals = np.flatnonzero(labels != UNLABELLED), errors.sum(axis=1)
     loss = float(np.log(totals[rows] / errors[rows, labels[rows]]).sum()) / max(len(rows), 1)
     errors[rows, labels[rows]] -= totals[rows]
     errors *= ((labels != UNLABELLED) / (totals * np.float32(max(len(rows), 1))))[:, None]
+    errors = errors.reshape(len(values), -1)
     found, above = [errors.sum(axis=0), values.T @ errors], errors @ network.weights.T
     for depth, layer in reversed(list(enumerate(network.layers))):
         (values, active), step = trace[depth], layer.spacing * batch

@@ -1,10 +1,70 @@
+# Every target sets up .venv by itself. `make help` lists them.
 BIN := .venv/bin
+UV := .tools/bin/uv
+PYTHON ?= python3
 
-.PHONY: lint
+# A path reaches the shell through the environment, as typed, so it may hold spaces, quotes or dollars.
+# Only variables given on make's command line count: names like MODEL and OUT are common in environments.
+PATHS := VIDEOS TRAIN MODEL OUT ITEMS AUDIO GRAMMAR CLIPS
+given = $(and $(filter command line,$(origin $1)),$(value $1))
+typed = $(if $(filter ~/%,$(firstword $(value $1))),$(HOME)$(subst <~,,<$(value $1)),$(value $1))
+unexport $(PATHS)
+MAKEOVERRIDES :=
+$(foreach name,$(PATHS),$(eval export visemic_$(name) = $$(call typed,$(name))))
+option = $(if $(call given,$2),$1="$$visemic_$2")
+argument = $(if $(call given,$1),-- "$$visemic_$1")
+required = $(if $(call given,$1),$(call argument,$1),$(error give a folder: make $@ $1=dir))
+output = $(if $(call given,OUT),--output="$$visemic_OUT",--output=$1)
+
+.PHONY: help setup pipeline features table3 acoustic-tables bench test lint
+
+help:
+	@echo 'make pipeline [VIDEOS=dir] [TRAIN=dir] [MODEL=file] [GRAMMAR=file] [OUT=dir]'
+	@echo 'make features VIDEOS=dir [MODEL=file] [OUT=dir]'
+	@echo 'make table3 [VIDEOS=dir] [TRAIN=dir] [ITEMS=file] [CLIPS=file] [OUT=dir]'
+	@echo 'make acoustic-tables [AUDIO=dir] [OUT=dir]'
+	@echo 'make bench [VIDEOS=dir] [OUT=dir]'
+	@echo 'make setup, make test, make lint'
+
+setup: .venv/installed
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet --disable-pip-version-check uv
+
+# uv finds a Python that MediaPipe supports, or fetches one. The pins are complete, so --no-deps can
+# leave out what MediaPipe asks for and never uses here: jax, and an OpenCV that needs libGL.
+.venv/installed: requirements.txt pyproject.toml | $(UV)
+	test -x $(BIN)/python || $(UV) venv --quiet --python '>=3.11,<3.13' .venv
+	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --no-deps -r requirements.txt -e .
+	touch $@
+
+pipeline: setup
+	@$(BIN)/visemic pipeline $(call output,out) $(call option,--train,TRAIN) $(call option,--model,MODEL) \
+		$(call option,--grammar,GRAMMAR) $(call argument,VIDEOS)
+
+features: setup
+	@$(BIN)/visemic export --stage normalised $(call output,out/features) $(call option,--model,MODEL) \
+		$(call required,VIDEOS)
+
+table3: setup
+	@$(BIN)/visemic reproduce table3 $(call output,out) $(call option,--train,TRAIN) \
+		$(call option,--items,ITEMS) $(call option,--test-clips,CLIPS) $(call argument,VIDEOS)
+
+acoustic-tables: setup
+	@$(BIN)/visemic reproduce acoustic-tables $(call output,out) $(call argument,AUDIO)
+
+bench: setup
+	@$(BIN)/visemic reproduce bench $(call output,out) $(call argument,VIDEOS)
+
+test: setup
+	$(BIN)/pytest
+
 # mypy and import-linter need the four folders under their import names.
-lint:
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	@rm -rf build/lint && mkdir -p build/lint/visemic
 	@ln -s "$$PWD"/pipeline/* "$$PWD"/data "$$PWD"/stages "$$PWD"/models build/lint/visemic/
 	MYPYPATH=build/lint $(BIN)/mypy -p visemic
+	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache

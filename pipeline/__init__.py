@@ -1,1 +1,56 @@
-"""Time-stamped MPEG-4 visemes from talking-face video or from speech sound."""
+"""Time-stamped MPEG-4 visemes from talking-face video or from speech sound.
+
+track = visemic.decode("talk.mp4")
+for viseme in track:
+    print(viseme.start, viseme.end, viseme.name)
+track.save("talk.TextGrid")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from visemic.api import adapt, align, decode, decode_all, evaluate, stream, train
+    from visemic.batch import Outcome
+    from visemic.data.errors import InputError, UsageError, VisemicError
+    from visemic.data.formats import load_track
+    from visemic.data.track import Gap, Reading, Track, Viseme, Word
+    from visemic.evaluation import Evaluation
+    from visemic.model import Model, load_model
+
+__all__ = [
+    "Evaluation",
+    "Gap",
+    "InputError",
+    "Model",
+    "Outcome",
+    "Reading",
+    "Track",
+    "UsageError",
+    "Viseme",
+    "VisemicError",
+    "Word",
+    "adapt",
+    "align",
+    "decode",
+    "decode_all",
+    "evaluate",
+    "load_model",
+    "load_track",
+    "stream",
+    "train",
+]
+
+_HOMES = ("data.errors", "data.track", "data.formats", "api", "model", "evaluation")
+
+
+def __getattr__(name: str) -> Any:
+    """Names are imported when first used, which keeps `import visemic` and `--help` quick."""
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"visemic.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'visemic' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

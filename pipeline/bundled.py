@@ -19,11 +19,9 @@ def check_medium(medium: str | None) -> None:
 
 def medium_of(path: Path) -> str:
     """The picture when there is one, else the sound."""
-    from visemic.stages.media import STANDARD_INPUT, open_media, picture_stream
+    from visemic.stages.media import open_media, picture_stream
 
-    if path == STANDARD_INPUT or path.is_fifo():
-        raise UsageError(f"{path}: a pipe can be read only once, so say --from video or --from audio")
-    with open_media(path) as container:
+    with open_media(path, looking=True) as container:
         if not picture_stream(container) and not container.streams.audio:
             raise InputError(path, "has neither picture nor sound")
         return "video" if picture_stream(container) else "audio"

@@ -23,24 +23,43 @@ _CONTAINERS = (
 )
 
 
+_pipes: dict[Path, InputContainer] = {}
+"""A pipe can be read only once, so one that was merely looked at stays open for its reader."""
+
+
+def is_pipe(path: Path) -> bool:
+    return path == STANDARD_INPUT or path.is_fifo()
+
+
 @contextmanager
-def open_media(path: Path) -> Iterator[InputContainer]:
-    """FFmpeg gets an open file and no protocols, so neither a name nor content can lead it elsewhere."""
+def open_media(path: Path, *, looking: bool = False) -> Iterator[InputContainer]:
+    """FFmpeg gets an open file and no protocols, so neither a name nor content can lead it elsewhere.
+
+    A caller that is only `looking` at the streams must read no packet.
+    """
     options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
     with ExitStack() as stack:
         try:
-            if path == STANDARD_INPUT:
+            if path in _pipes:
+                container = _pipes.pop(path)
+            elif is_pipe(path):
                 # Unbuffered and barely probed, so that live input starts at once.
-                file: Any = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
+                standard = path == STANDARD_INPUT
+                pipe = open(sys.stdin.fileno() if standard else path, "rb", 0, closefd=not standard)  # noqa: SIM115
                 options |= {"analyzeduration": "100000", "probesize": "32768"}
+                container = av.open(pipe, "r", container_options=options)
             else:
                 file = stack.enter_context(path.open("rb"))
                 if not file.peek(1):
                     raise InputError(path, "the file is empty")
-            container = av.open(file, "r", container_options=options)
+                container = av.open(file, "r", container_options=options)
         except (av.FFmpegError, OSError) as error:
             raise InputError(path, _why_unreadable(path, error)) from error
-        yield stack.enter_context(container)
+        if looking and is_pipe(path):
+            _pipes[path] = container
+        else:
+            stack.enter_context(container)
+        yield container
 
 
 def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:

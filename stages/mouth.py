@@ -49,6 +49,10 @@ _TURN_DEGREES = (20.0, 55.0)
 """A face is wholly clear up to the first angle from the camera, and hardly at all from the second."""
 _TAKEOVER = 1.5
 """Another face is read once its mouth moves this many times as much as the current one's."""
+_ALONG_LIP = np.array(
+    [np.roll([2, 1, *[0] * (EDGE_POINTS - 3), 1], i) / 4 for i in range(EDGE_POINTS)], np.float32
+)
+"""Averages each point's step with its neighbours', which keeps the edges smooth."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Tracking:
     """How much is gathered before the speaker is chosen and a block is yielded."""
 
 
-def track_mouths(pictures: Iterable[Picture], tracking: Tracking = Tracking()) -> Iterator[Frames]:  # noqa: B008
+def track_mouths(pictures: Iterable[Picture], tracking: Tracking = Tracking()) -> Iterator[Frames]:
     """Blocks whose values are MOUTH records, one for each picture."""
     scene = _Scene(tracking)
     times: list[float] = []
@@ -88,6 +92,9 @@ class _Face:
         self.movement = 0.0
         """How far the lips have opened and closed lately."""
         self._view, self._velocity, self._opening = mesh.head, 0j, math.nan
+        self._crop: Floats | None = None
+        self._drift, self._drift_kept = np.zeros(2 * EDGE_POINTS, np.complex64), 0.0
+        """How far the flow has strayed from the mesh. It fades, so that key frames make no jolt."""
         self._anchor(picture, mesh, HeadTemplate(picture, mesh.head))
 
     @property
@@ -118,21 +125,27 @@ class _Face:
         pull = 1.0 if drifted else 1 - math.exp(-elapsed / _STEADYING_SECONDS)
         self._view = Region(*(old + pull * (new - old) for old, new in zip(view, self.head, strict=True)))
         self.movement *= math.exp(-elapsed / 2)
+        self._drift_kept = (
+            math.exp(-3 * elapsed / key_frame_seconds) if key_frame_seconds and tracked else 0.0
+        )
         return True
 
     def record(self, picture: Picture, place: int) -> None:
         region = self._view.within(CROP)
         crop = cv2.convertScaleAbs(picture.grey(region, CROP_SHAPE))
-        if self._key_time == picture.time:
-            self._lips = region.local(self._mesh.lips).astype(np.complex64)
+        flowed = None if self._crop is None else _flow_lips(self._crop, crop, self._lips)
+        if flowed is None or self._key_time == picture.time:
+            self._lips: Floats = region.local(self._mesh.lips).astype(np.complex64)
+            self._drift += 0 if flowed is None else flowed - self._lips
             opening = float((self._lips[EDGE_POINTS + 15] - self._lips[EDGE_POINTS + 5]).imag)
             self.movement += 0.0 if math.isnan(self._opening) else abs(opening - self._opening)
             self._opening = opening
         else:
-            self._lips = _flow_lips(self._crop, crop, self._lips)
-        self._crop: Floats = crop
+            self._lips = flowed
+        self._crop = crop
+        self._drift *= self._drift_kept
         clarity = np.interp(self._mesh.turn_degrees, _TURN_DEGREES, (1, 0.1))
-        self.records[place] = (crop, self._lips, region, self.shot), float(clarity)
+        self.records[place] = (crop, self._lips + self._drift, region, self.shot), float(clarity)
 
 
 def _settled_mesh(picture: Picture, square: Region) -> Mesh | None:
@@ -148,7 +161,8 @@ def _flow_lips(before: Floats, after: Floats, lips: Floats) -> Floats:
     moved, _, _ = cv2.calcOpticalFlowPyrLK(
         before, after, flesh, flesh.copy(), winSize=(8, 8), maxLevel=1, criteria=stop
     )
-    return (lips.reshape(2, -1) + (moved - flesh).clip(-8, 8).view(np.complex64).ravel()).ravel()
+    steps = _ALONG_LIP @ (moved - flesh).clip(-8, 8)
+    return (lips.reshape(2, -1) + steps.view(np.complex64).ravel()).ravel()
 
 
 class _Scene:

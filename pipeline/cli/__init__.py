@@ -1,1 +1,43 @@
-"""The command line."""
+"""The command line. Commands parse, call one function and print."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+
+
+class _Console(logging.Handler):
+    """Writes around any progress bar, and remembers whether some input failed."""
+
+    failed = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        self.failed |= record.levelno >= logging.ERROR
+        tqdm.write(self.format(record), sys.stderr)
+
+
+def main() -> None:
+    # The work is spread by clip, so thread pools inside the libraries would only compete.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
+    from visemic.cli.app import app
+    from visemic.data.errors import UsageError, VisemicError
+
+    log = logging.getLogger("visemic")
+    log.addHandler(console := _Console())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="visemic")
+    except SystemExit as ending:
+        sys.exit(ending.code or int(console.failed))
+    except VisemicError as error:
+        log.error("%s", error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except ImportError as error:
+        if "libGL" not in str(error) and "libgthread" not in str(error):
+            raise
+        log.error("OpenCV needs libGL; run: sudo apt-get install libgl1 libglib2.0-0")
+        sys.exit(1)

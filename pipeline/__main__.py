@@ -1,0 +1,3 @@
+from visemic.cli import main
+
+main()

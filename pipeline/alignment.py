@@ -1,0 +1,137 @@
+"""A clip's timed visemes, with no manual cutting: from its TextGrid, or from its sound."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from visemic.batch import Request, decode_recording
+from visemic.cache import Cache, digest
+from visemic.data.arrays import Floats
+from visemic.data.corpus import Clip
+from visemic.data.errors import InputError
+from visemic.data.inventory import SILENCE, SILENCE_NAME
+from visemic.data.labels import Labels
+from visemic.data.lexicon import Lexicon
+from visemic.data.track import Viseme, Word
+from visemic.recording import Recording
+from visemic.stages import sphinx
+from visemic.stages.media import open_media
+from visemic.stages.sound import read_sound
+from visemic.stages.sphinx import Phone
+
+_LONGEST_UNCUT_SECONDS = 20.0
+_MOST_DOUBTED_SHARE = 0.3
+_FAINTEST = 1e-4
+"""A sound track that never passes this level is a muted one."""
+
+Span = tuple[float, float]
+
+
+class Alignment(NamedTuple):
+    labels: Labels
+    """Its `visemes` are empty if the clip is silent and has only a transcript."""
+    doubts: tuple[Span, ...] = ()
+    """The stretches of a long clip where the transcript does not match the sound."""
+
+
+def align_clip(clip: Clip, cache: Cache, *, listen: bool = False) -> Alignment | None:
+    """None if the clip has no labels. With `listen`, such a clip is labelled from its own sound."""
+    labels, recording = clip.labels(), Recording(clip.path)
+    if labels is None:
+        return _listen(recording, cache) if listen else None
+    if labels.visemes:
+        return Alignment(labels)
+    labels.check_words(clip.lexicon)
+    spellings = tuple(tuple(clip.lexicon.pronunciations(word)) for word in labels.words)
+    key = recording.key and digest(recording.key, sphinx.VERSION, spellings, clip.lexicon.inventory)
+    text = cache.remember("phones", key, lambda: json.dumps(_align(recording, labels, clip.lexicon, cache)))
+    rows, doubts = json.loads(text)
+    timed = _timed(labels, [Phone(*row) for row in rows], clip.lexicon) if rows else labels
+    return Alignment(timed, tuple(map(tuple, doubts)))
+
+
+def pronounced(labels: Labels, lexicon: Lexicon) -> Labels:
+    """The words' first pronunciations, as visemes without times."""
+    ids = [id for word in labels.words for id in lexicon.spellings(word)[0]]
+    return replace(labels, visemes=tuple(Viseme(0, 0, id, lexicon.inventory.names[id]) for id in ids))
+
+
+def _sound_of(path: Path) -> Floats | None:
+    with open_media(path) as container:
+        if not container.streams.audio:
+            return None
+    samples = np.concatenate(list(read_sound(path, [], sphinx.RATE_HZ)))
+    return samples if np.abs(samples).max() > _FAINTEST else None
+
+
+def _listen(recording: Recording, cache: Cache) -> Alignment | None:
+    if _sound_of(recording.path) is None:
+        return None
+    track = decode_recording(Request(medium="audio", cache=cache), recording)
+    return Alignment(Labels(recording.path, (), track.visemes))
+
+
+def _align(
+    recording: Recording, labels: Labels, lexicon: Lexicon, cache: Cache
+) -> tuple[list[Phone], list[Span]]:
+    samples = _sound_of(recording.path)
+    if samples is None:
+        return [], []
+    duration = len(samples) / sphinx.RATE_HZ
+    mismatch = InputError(recording.path, f"its transcript ({labels.path.name}) does not match its sound")
+    if lexicon.english and duration <= _LONGEST_UNCUT_SECONDS:
+        phones = sphinx.align_phones(samples, labels.words, lexicon)
+        if phones is None or not sphinx.fits(phones):
+            raise mismatch
+        return _without_holes(phones, duration), []
+
+    from visemic.speech.cutting import rough_phones
+
+    parts, doubts, first = rough_phones(recording, labels.words, lexicon, cache), [], 0
+    phones = []
+    for (start, end), rough in parts:
+        count = len({phone.word for phone in rough if phone.word >= 0})
+        if lexicon.english:
+            piece = samples[round(start * sphinx.RATE_HZ) : round(end * sphinx.RATE_HZ)]
+            fine = sphinx.align_phones(piece, labels.words[first : first + count], lexicon)
+            if fine and sphinx.fits(fine):
+                rough = [
+                    Phone(p.start + start, p.end + start, p.phoneme, p.word + first, p.score)
+                    for p in fine
+                    if p.word >= 0
+                ]
+            else:
+                doubts.append((start, end))
+        phones += rough
+        first += count
+    if len(doubts) > _MOST_DOUBTED_SHARE * len(parts):
+        raise mismatch
+    return _without_holes(phones, duration), doubts
+
+
+def _without_holes(phones: Sequence[Phone], duration: float) -> list[Phone]:
+    """The spoken phones, with one silence in each pause."""
+    filled, reached = [], 0.0
+    for phone in (*(each for each in phones if each.word >= 0), None):
+        start = round(phone.start if phone else duration, 4)
+        if start > reached:
+            filled.append(Phone(reached, start, SILENCE_NAME, -1, 0.0))
+        if phone:
+            filled.append(phone._replace(start=max(start, reached), end=(reached := round(phone.end, 4))))
+    return filled
+
+
+def _timed(labels: Labels, phones: Sequence[Phone], lexicon: Lexicon) -> Labels:
+    visemes, words = [], dict[int, Word]()
+    for start, end, phoneme, place, _ in phones:
+        id = lexicon.inventory.id_of(phoneme) if place >= 0 else SILENCE
+        visemes.append(Viseme(start, end, id, lexicon.inventory.names[id]))
+        if place >= 0:
+            words[place] = Word(words[place].start if place in words else start, end, labels.words[place])
+    return replace(labels, visemes=tuple(visemes), timed_words=tuple(words.values()))

@@ -1,0 +1,26 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Medium(StrEnum):
+    video = "video"
+    audio = "audio"
+
+
+CorpusFolder = Annotated[Path, Argument(metavar="CORPUS", help="A folder of media, one subfolder a talker.")]
+Clips = Annotated[Path | None, Option(metavar="LIST", help="Use only these clips, one talker/clip a line.")]
+ModelFile = Annotated[Path | None, Option("--model", metavar="FILE", help="Instead of the bundled model.")]
+From = Annotated[
+    Medium | None, Option("--from", help="Default: the picture if there is one, else the sound.")
+]
+GrammarFile = Annotated[Path | None, Option("--grammar", metavar="FILE", help="JSGF, or one phrase a line.")]
+LexiconFile = Annotated[Path | None, Option("--lexicon", metavar="FILE", help="More pronunciations.")]
+Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Default: one for each core.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]

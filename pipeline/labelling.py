@@ -1,0 +1,102 @@
+"""A whole corpus's alignments: written as TextGrids, or used to score tracks."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from visemic.alignment import align_clip, pronounced
+from visemic.batch import Outcome, Request
+from visemic.bundled import BUNDLED
+from visemic.cache import Cache
+from visemic.data.corpus import Clip, Corpus
+from visemic.data.errors import InputError, VisemicError
+from visemic.data.files import content_hash
+from visemic.data.labels import Labels, save_labels
+from visemic.evaluation import ClipScore, Evaluation
+from visemic.model import load_model
+from visemic.workers import Workers
+
+log = logging.getLogger("visemic")
+
+
+def write_alignments(corpus: Corpus, folder: Path | None, workers: Workers, cache: Cache) -> list[Path]:
+    """Returns the files written. A clip that fails is logged, and the others go on."""
+    results = workers.map(partial(_write_alignment, folder, cache), corpus.clips, "Aligning")
+    written = []
+    for result in results:
+        if isinstance(result, VisemicError):
+            log.error("%s", result)
+        elif result:
+            written.append(result)
+    return written
+
+
+def _write_alignment(folder: Path | None, cache: Cache, clip: Clip) -> Path | None:
+    """None if the clip's labels are already where they would be written."""
+    alignment = align_clip(clip, cache)
+    if alignment is None:
+        raise InputError(clip.path, f"has no transcript; put its words in {clip.path.stem}.txt beside it")
+    labels = alignment.labels
+    if not labels.visemes:
+        raise InputError(clip.path, "has no sound to align; `visemic train` takes it as it is")
+    if alignment.doubts:
+        where = ", ".join(f"{start:.0f}–{end:.0f} s" for start, end in alignment.doubts[:5])
+        log.warning("%s: its transcript matches its sound poorly at %s; check there", clip.path, where)
+    name = f"{clip.name}.TextGrid"
+    path = folder / name if folder else clip.path.with_name(name.rpartition("/")[2])
+    if path.resolve() == labels.path.resolve() and labels == clip.labels():
+        return None
+    save_labels(labels, labels.visemes[-1].end, path)
+    return path
+
+
+def reference_of(cache: Cache, clip: Clip) -> tuple[Labels, bool] | None:
+    """What a track is scored against, and whether that has times. No model of ours has a say in it."""
+    labels = clip.labels()
+    if labels and not labels.visemes:
+        labels.check_words(clip.lexicon)
+        if clip.lexicon.english and (alignment := align_clip(clip, cache)):
+            labels = alignment.labels
+        if not labels.visemes:
+            return pronounced(labels, clip.lexicon), False
+    return (labels, True) if labels else None
+
+
+def score_outcomes(
+    corpus: Corpus, outcomes: Sequence[Outcome], request: Request, workers: Workers
+) -> Evaluation:
+    """Score the clips that have labels. Those that cannot be scored are listed in the result."""
+    tracks = {outcome.name: outcome.track for outcome in outcomes if outcome.track is not None}
+    clips = [clip for clip in corpus.clips if clip.name in tracks]
+    skipped = [str(outcome.error) for outcome in outcomes if outcome.error]
+    labelled = [clip for clip in clips if _has_labels(clip)]
+    trained = _training_hashes(request) if labelled else set()
+    references = workers.map(partial(reference_of, request.cache), labelled, "Aligning")
+    scores: dict[bool, list[ClipScore]] = {False: [], True: []}
+    for clip, reference in zip(labelled, references, strict=True):
+        if isinstance(reference, VisemicError):
+            skipped.append(str(reference))
+        elif reference:
+            seen = content_hash(clip.path) in trained
+            scores[seen].append(ClipScore(clip.name, tracks[clip.name], reference[0], seen, reference[1]))
+    names = corpus.lexicon.inventory.names
+    return Evaluation(
+        names, tuple(scores[False]), tuple(scores[True]), request.grammar is not None, tuple(skipped)
+    )
+
+
+def _has_labels(clip: Clip) -> bool:
+    try:
+        return clip.labels() is not None
+    except InputError:
+        return True
+
+
+def _training_hashes(request: Request) -> set[str]:
+    bundled = [path for medium, path in BUNDLED.items() if request.medium in (None, medium) and path.exists()]
+    models = [request.model] if request.model else bundled
+    cards = (load_model(model).card if isinstance(model, Path) else model.card for model in models)
+    return {key for card in cards for key in card.clip_hashes}

@@ -1,0 +1,27 @@
+"""A recording's tracked mouth, through the cache."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from visemic.cache import Cache, Feed
+from visemic.data.frames import Frames
+from visemic.recording import Recording
+from visemic.stages import mouth
+from visemic.stages.video import pictures_of, read_video
+
+_LIVE_BLOCK_SECONDS = 0.03
+
+
+def mouths_of(
+    recording: Recording, cache: Cache, key_frame_seconds: float = mouth.Tracking.key_frame_seconds
+) -> Feed:
+    block_seconds = _LIVE_BLOCK_SECONDS if recording.live else mouth.Tracking.block_seconds
+    tracking = mouth.Tracking(key_frame_seconds, recording.face, block_seconds)
+
+    def read() -> Iterator[Frames]:
+        if recording.arrays is None:
+            return mouth.track_mouths(read_video(recording.path, recording.warnings), tracking)
+        return mouth.track_mouths(pictures_of(recording.arrays, recording.rate_hz), tracking)
+
+    return cache.feed(recording, "mouths", (mouth.VERSION, tracking), read)

@@ -1,0 +1,54 @@
+"""Vector quantisation: each frame becomes the number of its nearest codeword."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from visemic.data.arrays import Floats, Ints
+
+SYMBOLS = 128
+_FRAMES_PER_FIT = 12_000
+
+
+@dataclass(frozen=True)
+class Codebooks:
+    """One codebook or several, each over its own subset of the features."""
+
+    features: Ints
+    """(codebooks, chosen)"""
+    codewords: Floats
+    """(codebooks, SYMBOLS, chosen)"""
+
+    @cached_property
+    def _half_norms(self) -> Floats:
+        return 0.5 * (self.codewords**2).sum(axis=2)[:, None]
+
+    def symbols(self, values: Floats) -> Ints:
+        """(frames, codebooks) from (frames, features)."""
+        nearness = values[:, self.features].swapaxes(0, 1) @ self.codewords.swapaxes(1, 2)
+        nearness -= self._half_norms
+        return np.ascontiguousarray(nearness.argmax(axis=2).T, np.uint8)
+
+    @staticmethod
+    def fit(values: Floats, count: int, share: float, random: np.random.Generator) -> Codebooks:
+        """k-means, each time on a random `share` of the features."""
+        from sklearn.cluster import KMeans
+        from sklearn.exceptions import ConvergenceWarning
+        from threadpoolctl import threadpool_limits
+
+        features, codewords = [], []
+        # On several threads k-means adds up in no fixed order. Repeated codewords do no harm.
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            for _ in range(count):
+                chosen = np.sort(random.permutation(values.shape[1])[: round(share * values.shape[1])])
+                frames = np.resize(
+                    random.permutation(len(values)), max(min(len(values), _FRAMES_PER_FIT), SYMBOLS)
+                )
+                means = KMeans(SYMBOLS, n_init=1, max_iter=10, random_state=int(random.integers(2**31)))
+                features.append(chosen)
+                codewords.append(means.fit(values[np.ix_(frames, chosen)]).cluster_centers_)
+        return Codebooks(np.array(features), np.array(codewords, np.float32))

@@ -1,0 +1,59 @@
+"""From pictures at any times to feature vectors at 50 frames a second."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from visemic.data.arrays import Floats
+from visemic.data.frames import Frames, join
+
+FRAME_RATE_HZ = 50
+_BLOCK_FRAMES = 500
+_EARLY_SECONDS = 0.1
+"""The first picture also stands for this much time before it. Anything earlier is a gap."""
+
+
+def interpolate(times: Floats, values: Floats, wanted: Floats) -> Floats:
+    """(wanted, features), linearly between the rows of `values`, and level beyond its ends."""
+    places = np.interp(wanted, times, np.arange(len(times)))
+    before = places.astype(int)
+    share = (places - before).astype(np.float32)[:, None]
+    return values[before] * (1 - share) + values[np.minimum(before + 1, len(times) - 1)] * share
+
+
+def resample(blocks: Iterable[Frames]) -> Iterator[Frames]:
+    """Frame i covers i / 50 s up to the next, and holds the values at its middle."""
+    held: Frames | None = None
+    done = 0
+    for block in blocks:
+        held = join([held.cut(-1), block]) if held else block
+        ready = math.floor(_middles(held)[-1] * FRAME_RATE_HZ + 0.5)
+        ready = min(ready, _frame_count(held) - 1)
+        yield from _frames(held, done, ready, ready / FRAME_RATE_HZ)
+        done = max(done, ready)
+    if held:
+        yield from _frames(held, done, _frame_count(held), held.ends[-1])
+
+
+def _frame_count(source: Frames) -> int:
+    return max(round(source.ends[-1] * FRAME_RATE_HZ), 1)
+
+
+def _middles(source: Frames) -> Floats:
+    """A picture that is held for long shows the moment when it appeared."""
+    return source.times + np.minimum(source.ends - source.times, 0.1) / 2
+
+
+def _frames(source: Frames, first: int, stop: int, end: float) -> Iterator[Frames]:
+    for start in range(first, stop, _BLOCK_FRAMES):
+        edges = np.arange(start, min(start + _BLOCK_FRAMES, stop) + 1) / FRAME_RATE_HZ
+        middles = edges[:-1] + 0.5 / FRAME_RATE_HZ
+        if start + _BLOCK_FRAMES >= stop:
+            edges[-1] = end
+        showing = np.maximum(np.searchsorted(source.times, middles, "right") - 1, 0)
+        clarity = np.where(middles < source.times[0] - _EARLY_SECONDS, 0, source.clarity[showing])
+        values = interpolate(_middles(source), source.values, middles)
+        yield Frames(edges[:-1], edges[1:], clarity.astype(np.float32), values)

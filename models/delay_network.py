@@ -11,12 +11,15 @@ import numpy as np
 from numba import njit
 
 from visemic.data.arrays import Floats, Ints
+from visemic.models.tying import STATES
 
 UNLABELLED = -1
 _TAPS = 3
 _DROPOUT = 0.1
 _WEIGHT_DECAY = 0.05
 _WARM_UP = 0.03
+_RAREST = 1e-4
+_WIDEST_SPACING = 100
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,41 @@ class DelayNetwork:
             output = _rectified(layer, values, layer.spacing)
             values = np.add(output, values[layer.spacing : -layer.spacing], out=output) if depth else output
         return values @ network.weights + network.bias
+
+    def score_padded(self, values: Floats, wanted: slice) -> Floats:
+        """The logits of values[wanted]. The first and last frames stand in for any beyond them."""
+        places = np.arange(wanted.start - self.reach, wanted.stop + self.reach)
+        return self.score(values[places.clip(0, len(values) - 1)])
+
+    def as_likelihoods(self, counts: Floats, power: float) -> DelayNetwork:
+        """Divide the posteriors by the priors to `power`, given each state's count of training frames.
+
+        Silence is learned as one class, its first state, which its other states now copy.
+        """
+        columns = np.arange(len(self.bias))
+        columns -= np.where(columns % len(counts) < STATES, columns % len(counts), 0)
+        bias = self.bias - power * self._log_priors(counts)
+        return replace(self, weights=self.weights[:, columns], bias=bias[columns]).astype(np.float16)
+
+    def as_posteriors(self, counts: Floats, power: float) -> DelayNetwork:
+        """Undo `as_likelihoods`, so that training can go on."""
+        copies = np.isin(np.arange(len(self.bias)) % len(counts), range(1, STATES))
+        return replace(self, bias=np.where(copies, -20, self.bias + power * self._log_priors(counts)))
+
+    def _log_priors(self, counts: Floats) -> Floats:
+        return np.resize(np.log(np.maximum(counts / counts.sum(), _RAREST)), len(self.bias))
+
+    def check(self, inputs: int, states: int) -> None:
+        """Raise ValueError unless the arrays fit each other and these sizes."""
+        width = len(self.weights)
+        wanted = [(inputs,)]
+        for depth in range(len(self.layers)):
+            wanted += [(_TAPS, width if depth else inputs, width), (width,)]
+        got = [array.shape for array in (self.scales, *self.parameters)]
+        if got != [*wanted, (width, states), (states,)]:
+            raise ValueError(f"the network does not lead from {inputs} features to {states} outputs")
+        if not self.layers or not all(0 < layer.spacing <= _WIDEST_SPACING for layer in self.layers):
+            raise ValueError("the network's layers are out of range")
 
 
 def _taps(values: Floats, step: int) -> list[Floats]:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from visemic.data.arrays import Floats
-from visemic.data.errors import InputError
+from visemic.data.errors import InputError, UsageError
 from visemic.stages.media import decoded_frames, open_media, origin_seconds
 
 VERSION = 1
@@ -21,6 +22,8 @@ _JITTER_SECONDS = 0.03
 _LONGEST_HOLE_SECONDS = 600.0
 """A longer jump is a broken clock, and is not filled."""
 _LOUDEST = 1e10
+_RATES_HZ = range(1_000, 768_001)
+_MOST_CHANNELS = 64
 
 
 def read_sound(
@@ -28,19 +31,48 @@ def read_sound(
 ) -> Iterator[Floats]:
     """Blocks of float32 samples. Sample i is at i / rate_hz: a late start and holes are filled with zeros."""
     with open_media(path) as container:
-        if not container.streams.audio:
-            raise InputError(path, "has no sound")
-        frames = decoded_frames(container, container.streams.audio[0], warnings)
+        frames = decoded_frames(container, _sound_stream(container, path), warnings)
         pieces = _on_the_clock(frames, origin_seconds(container))
         heard = False
-        for block in resample(pieces, rate_hz, LIVE_BLOCK_SECONDS if live else BLOCK_SECONDS):
+        for block in _resample(pieces, rate_hz, live):
             heard = True
             yield block
     if not heard:
         raise InputError(path, "has no sound that can be decoded")
 
 
-def resample(pieces: Iterable[tuple[Floats, int]], rate_hz: int, block_seconds: float) -> Iterator[Floats]:
+def from_arrays(arrays: Iterable[Floats], source_hz: float, rate_hz: int, *, live: bool) -> Iterator[Floats]:
+    """As `read_sound`, from blocks of (samples,) or (samples, channels) floats or integers."""
+    if source_hz not in _RATES_HZ:
+        raise UsageError(f"got a sample rate of {source_hz} Hz; wanted a whole number from 1,000 to 768,000")
+
+    def pieces() -> Iterator[tuple[Floats, int]]:
+        for block in map(np.asarray, arrays):
+            if block.ndim not in (1, 2) or block.dtype.kind not in "iuf" or block[:1].size > _MOST_CHANNELS:
+                got = f"{block.dtype} of shape {block.shape}"
+                raise UsageError(f"got {got}; wanted numbers of shape (samples,) or (samples, channels)")
+            step = round(source_hz)
+            for start in range(0, len(block), step):
+                yield np.atleast_2d(_full_scale(block[start : start + step]).T), step
+
+    return _resample(pieces(), rate_hz, live)
+
+
+def sample_rate_of(path: Path) -> int:
+    with open_media(path) as container:
+        return _sound_stream(container, path).sample_rate
+
+
+def _sound_stream(container: InputContainer, path: Path) -> av.AudioStream:
+    if not container.streams.audio:
+        raise InputError(path, "has no sound")
+    stream = container.streams.audio[0]
+    if getattr(stream, "sample_rate", 0) not in _RATES_HZ:
+        raise InputError(path, "has no sound that can be decoded")
+    return stream
+
+
+def _resample(pieces: Iterable[tuple[Floats, int]], rate_hz: int, live: bool) -> Iterator[Floats]:
     """From ((channels, samples) floats, their rate) to mono blocks at `rate_hz`. The rate may change."""
     resampler, source_hz, held, seconds = None, 0, [], 0.0
 
@@ -64,7 +96,7 @@ def resample(pieces: Iterable[tuple[Floats, int]], rate_hz: int, block_seconds: 
         if samples.size:
             held.append(samples)
             seconds += samples.shape[1] / piece_hz
-        if seconds >= block_seconds:
+        if seconds >= (LIVE_BLOCK_SECONDS if live else BLOCK_SECONDS):
             yield from drain(last=False)
             seconds = 0.0
     yield from drain(last=True)
@@ -83,6 +115,8 @@ def _mono(channels: Floats) -> Floats:
 def _on_the_clock(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tuple[Floats, int]]:
     reached = 0.0
     for frame in frames:
+        if frame.sample_rate not in _RATES_HZ or not frame.samples:
+            continue
         samples, rate = _floats(frame), frame.sample_rate
         late = 0.0 if frame.time is None else frame.time - origin - reached
         if late > _LONGEST_HOLE_SECONDS or late < -1:
@@ -103,7 +137,11 @@ def _floats(frame: av.AudioFrame) -> Floats:
     samples = frame.to_ndarray()
     if not frame.format.is_planar:
         samples = samples.reshape(frame.samples, -1).T
+    return _full_scale(samples)
+
+
+def _full_scale(samples: Floats) -> Floats:
     if samples.dtype.kind == "f":
-        return samples
+        return samples.astype(np.float32, copy=False)
     half = np.float32(2.0 ** (8 * samples.itemsize - 1))
     return samples.astype(np.float32) / half - np.float32(samples.dtype.kind == "u")

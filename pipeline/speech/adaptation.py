@@ -1,0 +1,62 @@
+"""Fitting a speech model to one voice or room, from a few minutes of transcribed sound."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from visemic.cache import Cache
+from visemic.data.corpus import Corpus
+from visemic.data.errors import UsageError
+from visemic.models.embedded import GaussianHmms, stays_of
+from visemic.speech.gaussians import ROUNDS, Trainer, Units
+from visemic.speech.hybrid import NetworkRecipe, label_frames, train_network
+from visemic.speech.model import SpeechModel
+from visemic.speech.shards import sharded
+from visemic.speech.training import card_of
+from visemic.workers import Workers, one_thread
+
+_FINE_TUNING = NetworkRecipe(epochs=2, least_frames=200_000, rate=5e-4)
+_PRIOR_FRAMES = 10.0
+
+
+def adapt_speech(
+    model: SpeechModel, corpus: Corpus, *, workers: Workers = Workers(), cache: Cache = Cache(), seed: int = 0
+) -> SpeechModel:
+    """A network is fine-tuned, and Gaussians get maximum a posteriori means."""
+    inventory = corpus.lexicon.inventory
+    if inventory.names != model.inventory.names:
+        raise UsageError(f"{corpus.root}: its visemes are not the model's; use train instead of adapt")
+    with (
+        one_thread(),
+        sharded(
+            corpus,
+            workers,
+            cache,
+            seed,
+            held_out_share=0,
+            keep_sound=bool(model.network),
+            rate_hz=model.rate_hz,
+        ) as material,
+    ):
+        trainer = Trainer(material.shards, Units.visemes(inventory), workers)
+        trainer.realign_by(model.hmms, model.state_scores)
+        if model.mixtures:
+            hmms = GaussianHmms(model.mixtures, stays_of(model.hmms), model.hmms.tying)
+            for _ in range(ROUNDS):
+                hmms = replace(
+                    hmms, mixtures=model.mixtures.adapted(trainer.gather(hmms).moments, _PRIOR_FRAMES)
+                )
+            model = replace(model, mixtures=hmms.mixtures.compact())
+        else:
+            counts = label_frames(trainer, model.hmms, model.state_scores)
+            network = train_network(trainer, counts, _FINE_TUNING, model.rate_hz, seed, model.network)
+            model = replace(model, network=network)
+        old, new = model.card, card_of(trainer, material, model.card.recipe)
+    card = replace(
+        old,
+        description=f"{old.description} Then adapted to {len(new.clip_hashes)} clips.",
+        talkers=old.talkers + new.talkers,
+        seconds=old.seconds + new.seconds,
+        clip_hashes=tuple(sorted({*old.clip_hashes, *new.clip_hashes})),
+    )
+    return replace(model, card=card)

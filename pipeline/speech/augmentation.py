@@ -1,0 +1,128 @@
+"""Other speakers, rooms, microphones and backgrounds, made up from the training sound."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy import fft
+
+from visemic.data.arrays import Floats, Ints
+from visemic.data.frames import join
+from visemic.data.inventory import SILENCE
+from visemic.stages import mfcc
+from visemic.stages.sound import read_sound
+
+_BANDS = 26
+_CURVE_POINTS = 7
+
+
+class Augmenter:
+    """Labels are one a frame, and 0 is silence."""
+
+    def __init__(self, rate_hz: int, music: Sequence[Path], random: np.random.Generator) -> None:
+        self._rate_hz, self._music, self._random = rate_hz, music, random
+        self._step = rate_hz // mfcc.FRAME_RATE_HZ
+
+    def speech(self, sound: Floats, labels: Ints) -> tuple[Floats, Ints]:
+        """The cepstra and labels of the utterance as it might have been recorded elsewhere."""
+        random = self._random
+        before, after = (random.choice([0, 10, 50, 150]) for _ in range(2))
+        frames = fft.next_fast_len(before + len(labels) + after, real=True)
+        labels = np.pad(labels, (before, frames - before - len(labels)))
+        sound = np.pad(sound, (before * self._step, (frames - before) * self._step - len(sound)))
+        sound /= np.sqrt(np.square(sound).sum() / (self._step * max(np.count_nonzero(labels), 1))) + 1e-9
+        # Playing the same spectrum over another length moves the pace, pitch and formants together.
+        length = fft.next_fast_len(round(frames * random.uniform(0.88, 1.1)), real=True)
+        labels = labels[((np.arange(length) + 0.5) * frames / length).astype(int)]
+        samples = length * self._step
+        spectrum = fft.rfft(sound)[: samples // 2 + 1]
+        spectrum = np.pad(spectrum, (0, samples // 2 + 1 - len(spectrum)))
+        if self._chance(0.3):
+            spectrum *= fft.rfft(self._room(), samples)
+        if self._chance(0.85):
+            spectrum += self._background(samples, 0.15) * _gain(-random.triangular(5, 32, 55))
+        return self._recorded(spectrum), labels
+
+    def no_speech(self) -> tuple[Floats, Ints]:
+        """Some seconds of noise or music alone."""
+        cepstra = self._recorded(self._background(400 * self._step, 0.75))
+        return cepstra, np.full(len(cepstra), SILENCE)
+
+    def _chance(self, probability: float) -> bool:
+        return bool(self._random.random() < probability)
+
+    def _room(self) -> Floats:
+        """An impulse response: the direct sound, then a decaying tail."""
+        taps = round(self._random.uniform(0.1, 0.6) * self._rate_hz)
+        response = self._random.standard_normal(taps) * np.exp(-7 * np.arange(taps) / taps)
+        response *= _gain(self._random.uniform(-18, 0)) / np.linalg.norm(response)
+        response[0] = 1
+        return response.astype(np.float32)
+
+    def _curve(self, bins: int, deviation_db: float, tilt_db: float = 0.0) -> Floats:
+        """A smooth random gain for each frequency."""
+        decibels = self._random.normal(0, deviation_db, _CURVE_POINTS) + np.linspace(
+            0, tilt_db, _CURVE_POINTS
+        )
+        knots = np.linspace(0, 1, _CURVE_POINTS) ** 2 * bins
+        return np.interp(np.arange(bins), knots, 10 ** (decibels / 20)).astype(np.float32)
+
+    def _background(self, samples: int, music_share: float) -> Floats:
+        """The spectrum of a background of unit power."""
+        random, bins = self._random, samples // 2 + 1
+        if self._music and self._chance(music_share):
+            rate = round(self._rate_hz * random.uniform(0.7, 1.4), -3)
+            tune = np.concatenate(
+                list(read_sound(self._music[random.integers(len(self._music))], [], int(rate)))
+            )
+            spectrum = fft.rfft(np.resize(np.roll(tune, random.integers(len(tune))), samples))
+        else:
+            noise = random.standard_normal(samples, np.float32)
+            if self._chance(0.3):  # swells, knocks and clicks
+                swells = np.exp(random.normal(0, 0.8, random.integers(3, 60)))
+                noise *= np.interp(np.linspace(0, len(swells) - 1, samples), range(len(swells)), swells)
+                for start in random.integers(samples, size=random.integers(4)):
+                    knock = noise[start : start + random.integers(30, 1500)]
+                    knock *= 1 + random.uniform(2, 15) * np.exp(-5 * np.arange(len(knock)) / len(knock))
+            spectrum = fft.rfft(noise) * self._curve(bins, 6, random.uniform(-45, 5))
+            if self._chance(0.2):  # hum
+                spacing = round(random.uniform(45, 400) * samples / self._rate_hz)
+                spectrum[spacing : spacing * random.integers(2, 12) : spacing] *= random.uniform(5, 80)
+        return spectrum * np.float32(samples / (np.sqrt(2) * np.linalg.norm(spectrum) + 1e-9))
+
+    def _recorded(self, spectrum: Floats) -> Floats:
+        """Cepstra, through a random microphone and line."""
+        random = self._random
+        spectrum *= self._curve(len(spectrum), 4, random.uniform(-10, 10))
+        bins_per_hz = 2 * len(spectrum) / self._rate_hz
+        if self._chance(0.3):
+            spectrum[round(random.choice([3400, 3700, 3900, 4000, 5400, 7000]) * bins_per_hz) :] *= 1e-3
+        if self._chance(0.2):
+            low = round(random.uniform(100, 400) * bins_per_hz)
+            spectrum[:low] *= np.linspace(0, 1, low) ** 3
+        sound = fft.irfft(spectrum)
+        sound /= np.abs(sound).max() + 1e-9
+        if self._chance(0.15):
+            sound = np.tanh(sound * np.float32(random.uniform(1, 4)))
+        sound = np.round(sound * 30_000) / 32_768
+        if self._chance(0.1):
+            sound[: random.integers(3 * self._step)] = 0
+        cepstra = join(mfcc.cepstra([sound], self._rate_hz)).values
+        cepstra[:, : mfcc.ENERGY] = cepstra[:, : mfcc.ENERGY] @ self._vocal_tract()
+        return cepstra
+
+    def _vocal_tract(self) -> Floats:
+        """A map of cepstra that shifts each part of the spectrum a little, and changes its contrast."""
+        orders, bands = np.arange(1, mfcc.CEPSTRA)[:, None], np.arange(_BANDS) + 0.5
+        knots = np.linspace(0, _BANDS, 5)
+        shifts = np.interp(bands, knots, self._random.normal(0, 0.4, 5) * [0, 1, 1, 1, 0])
+        contrast = np.interp(bands, knots, self._random.normal(1, 0.15, 5))
+        lifter = 1 + mfcc.LIFTER / 2 * np.sin(np.pi * orders / mfcc.LIFTER)
+        to_bands = np.cos(np.pi * orders * (bands + shifts) / _BANDS) * contrast / lifter
+        return to_bands @ (np.cos(np.pi * orders * bands / _BANDS) * lifter).T * 2 / _BANDS
+
+
+def _gain(decibels: float) -> np.float32:
+    return np.float32(10 ** (decibels / 20))

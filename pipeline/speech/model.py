@@ -1,0 +1,107 @@
+"""The model that reads visemes from sound."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from visemic.cache import Cache
+from visemic.data.arrays import Floats
+from visemic.data.frames import Frames, with_context
+from visemic.model import Model, require_shape
+from visemic.models.delay_network import DelayNetwork
+from visemic.models.mixtures import Mixtures
+from visemic.models.tying import STATES
+from visemic.recording import Recording
+from visemic.stages import mfcc, sound
+
+RATES_HZ = (8_000, 16_000)
+STRIDE = 2
+"""A network takes in this many frames side by side and scores them all, which halves its work."""
+_OUT_OF_THE_QUESTION = -20.0
+"""The score of speech, against silence, in a frame that holds no sound at all."""
+
+
+@dataclass(frozen=True)
+class SpeechModel(Model):
+    """Tied context-dependent viseme HMMs. Their states are scored by `mixtures` or else by `network`."""
+
+    medium: ClassVar[str] = "audio"
+    frame_rate_hz: ClassVar[int] = mfcc.FRAME_RATE_HZ
+    gap_reason: ClassVar[str] = "no sound"
+
+    rate_hz: int
+    """Sound is resampled to this: 8,000 for a model of telephone speech."""
+    mixtures: Mixtures | None
+    network: DelayNetwork | None
+    heard: tuple[bool, ...]
+    """For each viseme, whether training held any of it. The others are decoded only if a word needs them."""
+
+    def observe(self, recording: Recording, cache: Cache) -> Iterable[Frames]:
+        return self.hear(mfcc.features(cepstra_of(recording, cache, self.rate_hz), live=recording.live))
+
+    def hear(self, features: Iterable[Frames]) -> Iterator[Frames]:
+        """From features to the scores of the tied states, which a network needs context for."""
+        reach = STRIDE * (self.network.reach + 1) - 1 if self.network else 0
+        return with_context(features, reach, reach, self._state_scores)
+
+    def state_scores(self, features: Floats) -> Floats:
+        """`hear` for a whole utterance."""
+        return self._state_scores(mfcc.timed(features), slice(0, len(features)))
+
+    def score(self, values: Floats) -> Floats:
+        return values[..., None].copy()
+
+    def _state_scores(self, frames: Frames, wanted: slice) -> Floats:
+        if self.network:
+            scores = _in_strides(self.network, frames, wanted)
+        else:
+            assert self.mixtures
+            scores = self.mixtures.score(frames.values[wanted])
+        scores -= scores.max(axis=1, keepdims=True)
+        # A viseme that was never heard was never split, so these are all of its states.
+        scores[:, np.flatnonzero(~np.repeat(self.heard, STATES))] = scores.min(axis=1, keepdims=True)
+        silent = np.where(np.arange(scores.shape[1]) < STATES, 0, _OUT_OF_THE_QUESTION)
+        scores[mfcc.soundless(frames.values[wanted])] = silent
+        return np.nan_to_num(scores, copy=False).clip(-1e4, out=scores)
+
+    def check(self) -> None:
+        super().check()
+        states, symbols = int(self.hmms.tying.max()) + 1, len(self.inventory)
+        require_shape("weights", self.hmms.weights, symbols, 1)
+        if self.rate_hz not in RATES_HZ or len(self.heard) != symbols or states < STATES * symbols:
+            raise ValueError("its sample rate or its list of visemes is wrong")
+        if self.network:
+            self.network.check(STRIDE * mfcc.FEATURES, STRIDE * states)
+        elif self.mixtures:
+            require_shape("mixture weights", self.mixtures.weights, states, None)
+            for name, array in (("means", self.mixtures.means), ("variances", self.mixtures.variances)):
+                require_shape(name, array, *self.mixtures.weights.shape, mfcc.FEATURES)
+            if self.mixtures.variances.min() <= 0:
+                raise ValueError("a variance is not positive")
+        else:
+            raise ValueError("it has neither mixtures nor a network")
+
+
+def _in_strides(network: DelayNetwork, frames: Frames, wanted: slice) -> Floats:
+    """Frames are grouped from the start of the recording, wherever this block begins."""
+    early = round(frames.times[0] * mfcc.FRAME_RATE_HZ) % STRIDE
+    places = np.arange(STRIDE * -(-(early + frames.size) // STRIDE)) - early
+    steps = frames.values[places.clip(0, frames.size - 1)].reshape(-1, STRIDE * mfcc.FEATURES)
+    first, skipped = divmod(early + wanted.start, STRIDE)
+    scores = network.score_padded(steps, slice(first, -(-(early + wanted.stop) // STRIDE)))
+    return scores.reshape(STRIDE * len(scores), -1)[skipped:][: wanted.stop - wanted.start]
+
+
+def cepstra_of(recording: Recording, cache: Cache, rate_hz: int) -> Iterable[Frames]:
+    def read() -> Iterator[Frames]:
+        if recording.arrays is None:
+            blocks = sound.read_sound(recording.path, recording.warnings, rate_hz, live=recording.live)
+        else:
+            blocks = sound.from_arrays(recording.arrays, recording.rate_hz, rate_hz, live=recording.live)
+        return mfcc.cepstra(blocks, rate_hz)
+
+    return cache.feed(recording, "cepstra", (sound.VERSION, mfcc.VERSION, rate_hz), read)

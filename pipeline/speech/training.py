@@ -1,0 +1,139 @@
+"""Training a speech model from recordings, transcripts and a lexicon."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from visemic.cache import Cache
+from visemic.confidence import Calibration
+from visemic.data.corpus import Corpus
+from visemic.data.errors import UsageError
+from visemic.data.inventory import SILENCE, Inventory
+from visemic.model import Card
+from visemic.models.delay_network import DelayNetwork
+from visemic.models.embedded import GaussianHmms
+from visemic.models.search import Pruning
+from visemic.speech.gaussians import FIRST_PART_GAUSSIANS, Trainer, Units
+from visemic.speech.hybrid import NetworkRecipe, label_frames, train_network
+from visemic.speech.model import SpeechModel
+from visemic.speech.reuse import adopt, read_phonemes
+from visemic.speech.shards import Material, sharded
+from visemic.speech.tuning import MIXTURE_SCALE, NETWORK_SCALE, Example, penalised, tuned
+from visemic.stages.mfcc import FRAME_RATE_HZ
+from visemic.workers import Workers, one_thread
+
+_MOST_HYPOTHESES = 1500
+
+log = logging.getLogger("visemic")
+
+
+@dataclass(frozen=True)
+class SpeechRecipe:
+    name: str
+    phoneme_gaussians: int = FIRST_PART_GAUSSIANS
+    tying_threshold: float = 350.0
+    """The least gain in log-likelihood for which a tied state is split."""
+    most_states: int | None = None
+    gaussians: int = 16
+    network: NetworkRecipe | None = None
+    """If set, the Gaussians only align the training speech, and a network scores the states."""
+    held_out_share: float = 0.09
+    """Of the talkers, for tuning. Of the utterances, if that is less than one talker."""
+
+
+RECIPES = {
+    "paper": SpeechRecipe("paper"),
+    "default": SpeechRecipe(
+        "default", phoneme_gaussians=8, most_states=250, gaussians=4, network=NetworkRecipe()
+    ),
+}
+
+
+def train_speech(
+    corpus: Corpus,
+    *,
+    workers: Workers = Workers(),
+    cache: Cache = Cache(),
+    seed: int = 0,
+    recipe: str | SpeechRecipe = "default",
+    phoneme_models: Path | None = None,
+) -> SpeechModel:
+    """Clips that cannot be used, or whose transcripts do not match, are left out with a warning each.
+
+    `phoneme_models` is an HTK file whose models are transformed instead of ones trained here.
+    """
+    if isinstance(recipe, str):
+        if recipe not in RECIPES:
+            raise UsageError(f'there is no recipe "{recipe}"; choose {" or ".join(RECIPES)}')
+        recipe = RECIPES[recipe]
+    inventory, share = corpus.lexicon.inventory, recipe.held_out_share
+    imported = phoneme_models and read_phonemes(phoneme_models, corpus)
+    with (
+        one_thread(),
+        sharded(
+            corpus, workers, cache, seed, held_out_share=share, keep_sound=bool(recipe.network)
+        ) as material,
+    ):
+        trainer = Trainer(material.shards, Units.phonemes(inventory), workers)
+        log.info("Training phoneme models")
+        if imported:
+            phonemes = adopt(imported, trainer, inventory)
+        else:
+            phonemes = trainer.context_independent(recipe.phoneme_gaussians)
+        log.info("Transforming them into context-dependent visemes")
+        tied = trainer.tie(
+            trainer.to_visemes(phonemes, inventory), recipe.tying_threshold, recipe.most_states
+        )
+        hmms, network = trainer.grow(tied, recipe.gaussians)[recipe.gaussians], None
+        if recipe.network:
+            log.info("Training a network to score their %d states", len(hmms.mixtures))
+            counts = label_frames(trainer, hmms.for_search(), hmms.mixtures.score)
+            network = train_network(trainer, counts, recipe.network, material.rate_hz, seed)
+        model = assemble(trainer, material, inventory, recipe.name, hmms, network)
+        return tuned(model, held_out_examples(trainer))
+
+
+def assemble(
+    trainer: Trainer,
+    material: Material,
+    inventory: Inventory,
+    recipe: str,
+    hmms: GaussianHmms,
+    network: DelayNetwork | None = None,
+) -> SpeechModel:
+    """A model with the usual settings, not yet tuned."""
+    scale, frames = NETWORK_SCALE if network else MIXTURE_SCALE, trainer.symbol_frames()
+    model = SpeechModel(
+        card=card_of(trainer, material, recipe),
+        inventory=inventory,
+        hmms=hmms.for_search(),
+        pruning=Pruning(scale.beam, _MOST_HYPOTHESES),
+        calibration=Calibration(scale.sharpness),
+        rejection_per_second=scale.rejection_per_second,
+        rate_hz=material.rate_hz,
+        mixtures=None if network else hmms.mixtures.compact(),
+        network=network,
+        heard=tuple(bool(count) or symbol == SILENCE for symbol, count in enumerate(frames)),
+    )
+    return penalised(model, scale.penalty)
+
+
+def card_of(trainer: Trainer, material: Material, recipe: str) -> Card:
+    used = {each.clip for shard in trainer.shards for each in shard.utterances}
+    talkers, hashes = (set(column) for column in zip(*(material.clips[clip] for clip in used), strict=True))
+    description = (
+        f"Trained on the sound of {len(used)} clips; {trainer.dropped} utterances were dropped as outliers."
+    )
+    seconds = float(trainer.symbol_frames().sum()) / FRAME_RATE_HZ
+    return Card(recipe, description, len(talkers), seconds, tuple(sorted(hashes)))
+
+
+def held_out_examples(trainer: Trainer) -> list[Example]:
+    return [
+        Example(features, trainer.units.viseme_of[utterance.symbols].tolist())
+        for shard in trainer.shards
+        if shard.held_out
+        for utterance, features in shard.read()
+    ]

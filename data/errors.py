@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from os import PathLike
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+"""Shown escaped, so that a name or a damaged file can neither break the line nor steer the terminal."""
 
 
 class VisemicError(Exception):
@@ -22,4 +26,4 @@ class InputError(VisemicError):
 
     def __str__(self) -> str:
         place = f"{self.path}, line {self.line}" if self.line else self.path
-        return f"{place}: {' '.join(self.cause.split())}"
+        return _CONTROL.sub(lambda found: repr(found[0])[1:-1], f"{place}: {' '.join(self.cause.split())}")

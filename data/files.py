@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from visemic.data.errors import InputError
+import webencodings
 
-_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f]")
+from visemic.data.errors import InputError
 
 
 @contextmanager
@@ -48,16 +48,15 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def read_text(path: Path, encoding: str = "utf-8-sig") -> str:
+def read_text(path: Path) -> str:
+    """UTF-8, or the UTF-16 with a byte-order mark that Praat and Excel save. Lines end in a line feed."""
     try:
         with file_errors(path):
-            text = path.read_text(encoding=encoding)
-    except UnicodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
+            text, _ = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(path, "is not UTF-8 text; save it as UTF-8", line) from error
-    if found := _NOT_TEXT.search(text):
-        raise InputError(path, "is not UTF-8 text; save it as UTF-8", line_at(text, found.start()))
-    return text
+    return re.sub("\r\n?", "\n", text)
 
 
 def line_at(text: str, place: int) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -63,12 +63,8 @@ class Inventory:
     def read(path: Path) -> Inventory:
         """Read a `visemes.tsv`: a viseme, its phonemes, and for a new viseme the one it exports as."""
         names, phonemes, exports = list(MPEG4), {}, {}
-        standard, rows = {name.lower(): name for name in MPEG4}, read_rows(path)
-        header = next(
-            (i for i, (_, cells) in enumerate(rows) if cells[0].lower() in ("viseme", "visemes")), -1
-        )
-        for number, cells in rows[header + 1 :]:
-            viseme, members, export, *_ = [*cells, "", ""]
+        standard = {name.lower(): name for name in MPEG4}
+        for number, (viseme, members, export) in _map_rows(path):
             if viseme not in names and not export:
                 viseme = standard.get(viseme.lower(), viseme)
             if viseme not in names:
@@ -88,6 +84,21 @@ class Inventory:
         if len(names) > MAX_VISEMES:
             raise InputError(path, f"has {len(names)} visemes, more than the limit of {MAX_VISEMES}")
         return Inventory(tuple(names), phonemes, exports)
+
+
+def _map_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Under a header the columns go by name, and whatever stands above it is a title."""
+    rows, order = read_rows(path), [0, 1, 2]
+    for place, (_, cells) in enumerate(rows):
+        titles = [cell.lower().removesuffix("s") for cell in cells]
+        if "viseme" in titles:
+            rank = {"viseme": 0, "phoneme": 1, "phone": 1}
+            ranks = [rank.get(title, 2) for title in (*titles, "", "")]
+            order = sorted(range(len(ranks)), key=ranks.__getitem__)[:3]
+            rows = rows[place + 1 :]
+            break
+    for number, cells in rows:
+        yield number, [cells[column] if column < len(cells) else "" for column in order]
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 import unicodedata
 from collections.abc import Container, Iterator
@@ -10,6 +11,8 @@ _APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'"))
 _SILENT = re.compile("[ˈˌ\u00ad\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 _ASIDE = re.compile(r"\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}")
 """How transcribers mark what is no speech: [laughs], <noise>, {cough}."""
+_ENTITY = re.compile(r"&#?\w{2,8};")
+"""Captions copied from the web keep these: don&#39;t."""
 _PIECE = re.compile(r"[$£€]?\d+(?:[,.:/]\d+)*(?:%|(?:st|nd|rd|th)\b|(?![^\W_]))|[^\W_]+(?:'[^\W_]+)*|[&+@=]")
 _NUMBER = re.compile(r"([$£€]?)(\d{1,3}(?:,\d{3}){1,3}|\d{1,4})(?:\.(\d+)|:([0-5]\d))?(%|st|nd|rd|th)?")
 
@@ -39,6 +42,7 @@ def split_words(text: str, *, known: Container[str] = (), english: bool = True) 
     so that it is reported as unknown instead of being guessed.
     """
     words: list[str] = []
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     for token in _ASIDE.sub(lambda aside: aside[0] if aside[0] in known else " ", fold(text)).split():
         bare = token if token in known else token.strip(".,;:!?\"'“”„«»()…،؟")
         if bare.isalpha() or bare in known:
@@ -54,7 +58,8 @@ def split_words(text: str, *, known: Container[str] = (), english: bool = True) 
 
 def _pieces(token: str) -> Iterator[str]:
     # To `re`, combining marks and joiners are not parts of words, so letters stand in for them.
-    masked = "".join("x" if unicodedata.category(c)[0] == "M" or c in "\u200c\u200d" else c for c in token)
+    # A NUL is kept too, so that a garbled word is reported as unknown, not read as separate letters.
+    masked = "".join("x" if unicodedata.category(c)[0] == "M" or c in "\u200c\u200d\0" else c for c in token)
     for piece in _PIECE.finditer(masked):
         if any(c.isalnum() or c in _SIGNS for c in token[piece.start() : piece.end()]):
             yield token[piece.start() : piece.end()]

@@ -1,12 +1,12 @@
 """Praat's TextGrid text files, long and short.
 
 Reading follows Praat's own rule: only numbers and quoted texts count, and the stated counts must be met.
-praatio's reader would pass over a truncated file, a minus sign or an exponent in silence.
+praatio's reader silently drops intervals from a short file that lacks its last line feed or is cut off,
+and refuses the exponents that Praat itself writes for tiny times.
 """
 
 from __future__ import annotations
 
-import codecs
 import math
 import re
 import zlib
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visemic.data.errors import InputError
-from visemic.data.files import file_errors, read_text
+from visemic.data.files import read_text
 
 MARK_TIER = "visemic"
 _MARK = "prediction {}: delete this tier to use the file as labels"
@@ -90,10 +90,7 @@ def _quoted(text: str) -> str:
 
 def read_tiers(path: Path) -> Tiers:
     """The interval tiers by name. Point tiers are passed over."""
-    with file_errors(path), path.open("rb") as file:
-        # Praat saves as UTF-16, with a byte-order mark, as soon as one character is not ASCII.
-        wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    content = read_text(path, "utf-16" if wide else "utf-8-sig")
+    content = read_text(path)
     if "ooTextFile" not in content[:1000] or '"TextGrid"' not in content[:1000]:
         raise InputError(path, 'is not a TextGrid; in Praat, choose "Save as text file"', 1)
     tokens, tiers = _Tokens(path, content), {}

@@ -8,11 +8,25 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
-from visemic.data.errors import InputError
+from visemic.data.errors import InputError, UsageError
 from visemic.data.folders import MEDIA_SUFFIXES, PREVIEW_SUFFIX
 from visemic.data.textgrid import is_untouched_prediction, read_tiers
 
 _CORPUS_FILES = ("transcripts.tsv", "visemes.tsv", "lexicon.dict")
+
+
+def output_file(output: str | None, *, alone: bool, known: bool) -> Path | None:
+    """The one file that `-o` names, or None if it names a folder.
+
+    `alone` says that there is one input, and `known` that the name ends as an output's does.
+    """
+    if not output or output.endswith(("/", os.sep)) or (path := Path(output)).is_dir():
+        return None
+    if not (path.exists() or known or (alone and path.suffix)):
+        return None
+    if not alone:
+        raise UsageError(f"{path}: several inputs need a folder, not a file; choose their format with -f")
+    return path
 
 
 def check_output(path: str | PathLike[str], inputs: Iterable[str | PathLike[str] | None] = ()) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from visemic.batch import Outcome
@@ -15,11 +15,13 @@ from visemic.data.formats import check_output, save_track
 log = logging.getLogger("visemic")
 
 
-def name_inputs(paths: Sequence[Path], exclude: Path | None = None) -> dict[str, Path]:
+def name_inputs(
+    paths: Sequence[Path], exclude: Path | None = None, find: Callable[..., dict[str, Path]] = find_media
+) -> dict[str, Path]:
     """Each recording by the name that its output takes. Folders are added only to tell two apart."""
     files: dict[Path, str] = {}
     for path in paths:
-        found = find_media(path, exclude).values() if path.is_dir() else [path]
+        found = find(path, exclude).values() if path.is_dir() else [path]
         if not found:
             raise InputError(path, "holds no video or sound files")
         files |= {each: each.name if each == path else each.relative_to(path).as_posix() for each in found}

@@ -39,7 +39,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Open the report of (path, track or None, truth or None) rows. It may raise nothing and fetch nothing."""
+    """Open the report of (path, track or None, truth or None) rows. It must not raise or fetch."""
     page, faults = browser.new_page(viewport={"width": 1280, "height": 900}, offline=True), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request))

@@ -25,7 +25,7 @@ def output_file(output: str | None, *, alone: bool, known: bool) -> Path | None:
     if not (path.exists() or known or (alone and path.suffix)):
         return None
     if not alone:
-        raise UsageError(f"{path}: several inputs need a folder, not a file; choose their format with -f")
+        raise UsageError(f"{path}: several inputs need a folder, not a file")
     return path
 
 

@@ -101,9 +101,11 @@ class Picture:
         luma = self._cut(self.luma, region, (side, side), 2)
         return cv2.transform(cv2.merge([luma, *colour]), _YUV_TO_RGB / 255)
 
-    def upright(self) -> Pixels:
+    def upright(self, scale: float = 1.0) -> Pixels:
         """The whole picture as displayed, (height, width, RGB)."""
-        rgb = self.frame.to_ndarray(format="rgb24", width=round(self.frame.width * self._aspect))
+        sides = self.frame.width * self._aspect, self.frame.height
+        width, height = (max(round(scale * side), 1) for side in sides)
+        rgb = self.frame.to_ndarray(format="rgb24", width=width, height=height)
         return np.ascontiguousarray(np.rot90(rgb, round(self.frame.rotation / 90)))
 
 

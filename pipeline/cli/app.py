@@ -2,7 +2,7 @@
 
 from typer import Typer
 
-from visemic.cli import core
+from visemic.cli import core, tools
 
 app = Typer(
     help="Time-stamped MPEG-4 visemes from talking-face video or from speech sound.",
@@ -19,6 +19,9 @@ reproduce = Typer(
     rich_markup_mode=None,
 )
 
-for command in (*core.COMMANDS,):
+for command in (
+    *core.COMMANDS,
+    *tools.COMMANDS,
+):
     app.command()(command)
 app.add_typer(reproduce, name="reproduce")

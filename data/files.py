@@ -6,14 +6,19 @@ import csv
 import hashlib
 import os
 import re
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import webencodings
 
 from visemic.data.errors import InputError
+
+ABANDONED_SECONDS = 3600
+"""A draft that has not grown for this long was left by a run that was killed."""
 
 
 @contextmanager
@@ -33,13 +38,22 @@ def atomic(path: Path) -> Iterator[Path]:
             yield path
             return
         target = Path(os.path.realpath(path))
-        draft = target.parent / f".{uuid.uuid4().hex}.part"
+        draft = target.parent / f".visemic-{uuid.uuid4().hex}.part"
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
+            _sweep_drafts(target.parent)
             yield draft
             draft.replace(target)
         finally:
             with suppress(OSError):
+                draft.unlink()
+
+
+@cache
+def _sweep_drafts(folder: Path) -> None:
+    with suppress(OSError):
+        for draft in folder.glob(".visemic-*.part"):
+            if time.time() - draft.stat().st_mtime > ABANDONED_SECONDS:
                 draft.unlink()
 
 

@@ -14,7 +14,7 @@ import time
 import uuid
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,12 +24,13 @@ from platformdirs import user_cache_path
 
 from visemic.data.archive import DAMAGE, Arrays, flatten, read_member
 from visemic.data.errors import UsageError
+from visemic.data.files import ABANDONED_SECONDS
 from visemic.data.frames import Frames
 from visemic.recording import Recording
 
 VERSION = 1
 DEFAULT_CAP_GB = 10.0
-_ABANDONED_SECONDS = 24 * 3600
+_HELD_BYTES = 1 << 23
 
 
 def digest(*parts: Any) -> str:
@@ -67,9 +68,8 @@ class Cache:
     def remember(self, stage: str, key: str | None, compute: Callable[[], str]) -> str:
         """The text stored under `key`, computed and stored first if need be."""
         path = self.path(stage, key)
-        if archive := _open_entry(path):
-            with archive:
-                return archive.read("text").decode()
+        with suppress(*DAMAGE), _open_entry(path) as archive:
+            return archive.read("text").decode()
         text = compute()
         with _Draft(self, path) as draft:
             draft.add("text", text.encode())
@@ -88,13 +88,13 @@ class Cache:
         return sorted(found, key=lambda entry: entry[1].st_mtime)
 
     def prune(self, keep_bytes: int | None = None) -> int:
-        """Delete the least recently used entries down to `keep_bytes`, or the cap. Returns the bytes freed."""
+        """Delete the least recently used entries down to `keep_bytes` or the cap. Returns bytes freed."""
         entries, freed = self.entries(), 0
         excess = sum(stat.st_size for _, stat in entries) - (
             self.cap_bytes if keep_bytes is None else keep_bytes
         )
         for path, stat in entries:
-            abandoned = time.time() - stat.st_mtime > _ABANDONED_SECONDS
+            abandoned = time.time() - stat.st_mtime > ABANDONED_SECONDS
             if abandoned if path.suffix == ".draft" else freed < excess:
                 with suppress(OSError):
                     path.unlink()
@@ -119,15 +119,15 @@ class Feed:
 
     def __iter__(self) -> Iterator[Frames]:
         path, warnings = self.cache.path(self.stage, self.key), self.recording.warnings
-        if archive := _open_entry(path):
-            with archive:
-                for number in range(len(archive.namelist()) // 2):
-                    timing = np.frombuffer(archive.read(f"{number}.timing")).reshape(3, -1).copy()
-                    yield Frames(
-                        *timing[:2], timing[2].astype(np.float32), read_member(archive, f"{number}.npy")
-                    )
-                warnings += [line for line in json.loads(archive.read("warnings")) if line not in warnings]
-            return
+        with ExitStack() as stack:
+            try:
+                blocks, lines = _checked_blocks(stack.enter_context(_open_entry(path)))
+            except DAMAGE:
+                pass
+            else:
+                yield from blocks
+                warnings += [line for line in lines if line not in warnings]
+                return
         with _Draft(self.cache, path) as draft:
             for number, block in enumerate(self.compute()):
                 draft.add(f"{number}.timing", np.array(block[:3], float).tobytes())
@@ -136,17 +136,33 @@ class Feed:
             draft.add("warnings", json.dumps(warnings).encode())
 
 
-def _open_entry(path: Path | None) -> zipfile.ZipFile | None:
-    """The entry, if it is there and whole."""
-    with suppress(*DAMAGE):
-        if path:
-            archive = zipfile.ZipFile(path)
-            if archive.comment == str(len(archive.namelist())).encode() and archive.testzip() is None:
-                with suppress(OSError):
-                    os.utime(path)
-                return archive
-            archive.close()
-    return None
+@contextmanager
+def _open_entry(path: Path | None) -> Iterator[zipfile.ZipFile]:
+    """Raises one of DAMAGE if the entry is missing or has lost members. Reading a member checks its sum."""
+    if path is None:
+        raise FileNotFoundError
+    with zipfile.ZipFile(path) as archive:
+        members, size = archive.infolist(), path.stat().st_size
+        if archive.comment != str(len(members)).encode() or sum(each.file_size for each in members) > size:
+            raise zipfile.BadZipFile
+        with suppress(OSError):
+            os.utime(path)
+        yield archive
+
+
+def _checked_blocks(archive: zipfile.ZipFile) -> tuple[Iterable[Frames], list[str]]:
+    """The blocks and the warnings. All is checked before any is used, so a long entry is read twice."""
+
+    def read() -> Iterator[Frames]:
+        for number in range(len(archive.namelist()) // 2):
+            values = read_member(archive, f"{number}.npy")
+            timing = np.frombuffer(archive.read(f"{number}.timing")).reshape(3, len(values)).copy()
+            yield Frames(timing[0], timing[1], timing[2].astype(np.float32), values)
+
+    held = list(read()) if sum(each.file_size for each in archive.infolist()) < _HELD_BYTES else None
+    if len({(block.values.dtype, block.values.shape[1:]) for block in held or read()}) != 1:
+        raise ValueError("the blocks differ in shape")
+    return held or read(), json.loads(archive.read("warnings"))
 
 
 class _Draft:

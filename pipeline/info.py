@@ -78,7 +78,8 @@ class Survey:
             f"Clips    {self.clips}, {self.seconds / 60:.1f} min: "
             f"{self.with_picture} with a picture, {self.with_sound} with sound",
             f"Talkers  {len(self.talkers)}, the largest with {max(self.talkers.values())} clips",
-            f"Labels   {self.timed_labels} timed, {self.transcripts} transcripts, {len(self.unlabelled)} none",
+            f"Labels   {self.timed_labels} timed, {self.transcripts} transcripts, "
+            f"{len(self.unlabelled)} missing",
             "Samples  " + ", ".join(f"{name} {count}" for name, count in self.samples.items()),
             *([f"Visemes with fewer than {FEW_SAMPLES} labelled samples: {' '.join(few)}"] if few else []),
             *_listed("Without labels (video with sound is labelled from it)", self.unlabelled),

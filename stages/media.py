@@ -15,6 +15,8 @@ from av.stream import Disposition
 from visemic.data.errors import InputError
 
 STANDARD_INPUT = Path("-")
+_PRIMING_SECONDS = 0.05
+"""Sound that leads the picture by less is its encoder's padding, which a transport stream cannot mark."""
 
 # Playlists, concat scripts and image sequences are absent: they name other files or URLs.
 _CONTAINERS = (
@@ -77,7 +79,11 @@ def picture_stream(container: InputContainer) -> av.VideoStream | None:
 
 def origin_seconds(container: InputContainer) -> float:
     """The timestamp that counts as time 0, for the picture and the sound alike."""
-    return (container.start_time or 0) / av.time_base
+    start, picture = (container.start_time or 0) / av.time_base, picture_stream(container)
+    if picture and picture.start_time is not None and picture.time_base:
+        shown = float(picture.start_time * picture.time_base)
+        return shown if 0 < shown - start < _PRIMING_SECONDS else start
+    return start
 
 
 def decoded_frames(container: InputContainer, stream: Any, warnings: list[str]) -> Iterator[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -47,10 +48,12 @@ class Region(NamedTuple):
 class Picture:
     """One frame. It is never converted or turned as a whole: patches are cut from its stored planes."""
 
-    def __init__(self, frame: av.VideoFrame, time: float, duration: float, pixel_aspect: float = 1.0) -> None:
+    def __init__(
+        self, frame: av.VideoFrame, time: float, duration: float, pixel_aspect: float = 1.0, turns: int = 0
+    ) -> None:
+        """`turns` counts the anticlockwise quarter turns that make the stored frame upright."""
         self.frame, self.time, self.duration = frame, time, duration
-        self._aspect = pixel_aspect
-        self._turn = 1j ** (round(frame.rotation / 90) % 4)
+        self._aspect, self._turns, self._turn = pixel_aspect, turns, 1j**turns
         stored = complex(frame.width * pixel_aspect, frame.height) / self._turn
         self.size = complex(abs(stored.real), abs(stored.imag))
         """Width + i × height, as displayed."""
@@ -106,7 +109,7 @@ class Picture:
         sides = self.frame.width * self._aspect, self.frame.height
         width, height = (max(round(scale * side), 1) for side in sides)
         rgb = self.frame.to_ndarray(format="rgb24", width=width, height=height)
-        return np.ascontiguousarray(np.rot90(rgb, round(self.frame.rotation / 90)))
+        return np.ascontiguousarray(np.rot90(rgb, self._turns))
 
 
 def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
@@ -123,7 +126,7 @@ def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
         stream.cctx.thread_count = 1
         aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4.0)
         usual = min(1 / float(stream.guessed_rate or 25), 1.0)
-        origin, last = origin_seconds(container), None
+        origin, last, turns = origin_seconds(container), None, 0
         for frame in decoded_frames(container, stream, warnings):
             if min(frame.width, frame.height) < MIN_SIDE_PIXELS:
                 continue
@@ -132,10 +135,19 @@ def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
             if not -1 < time - expected < MAX_JUMP_SECONDS:
                 origin, time = origin + time - expected, expected
             if last is None or time > last:
+                turns = _quarter_turns(frame) if last is None else turns
                 last = max(time, 0.0)
-                yield Picture(frame, last, usual, aspect)
+                yield Picture(frame, last, usual, aspect, turns)
         if last is None:
             raise InputError(path, "holds no picture that can be decoded")
+
+
+def _quarter_turns(frame: av.VideoFrame) -> int:
+    """Found from where "down" goes, since `frame.rotation` is half a turn out when a front camera mirrors."""
+    if (data := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return 0
+    x, y, _ = np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:, 1].tolist()
+    return round(math.atan2(-x, y) / (math.pi / 2)) % 4
 
 
 def pictures_of(images: Iterable[Pixels], fps: float) -> Iterator[Picture]:

@@ -1,6 +1,11 @@
+import logging
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from visemic.cli import main
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -17,3 +22,19 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VISEMIC_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def cli(monkeypatch, capfd):
+    """Run the command in this process, and return its exit `code`, `out` and `err`."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["visemic", *map(str, arguments)])
+        monkeypatch.setattr(logging.getLogger("visemic"), "handlers", [])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capfd.readouterr()
+        return SimpleNamespace(code=ending.value.code, out=out, err=err)
+
+    return run

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -65,6 +67,13 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_draft(write, tmp_path):
         draft.write_text("ne")
         raise KeyboardInterrupt
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_killed_runs_draft_is_swept_up_but_not_a_live_one(write, tmp_path):
+    os.utime(write(".visemic-old.part"), (0, 0))
+    write(".visemic-live.part")
+    write_text(tmp_path / "a.json", "")
+    assert sorted(os.listdir(tmp_path)) == [".visemic-live.part", "a.json"]  # noqa: PTH208
 
 
 def test_a_write_goes_through_a_link_and_reports_a_refusal(write, tmp_path):

@@ -97,3 +97,12 @@ def test_talkers():
 def test_names_spell_what_the_real_alignments_say(shared):
     clips = Corpus.open(shared / "grid").clips
     assert [grid_sentence(clip.path.stem) for clip in clips] == [" ".join(c.labels().words) for c in clips]
+
+
+def test_the_command(server, tmp_path, cli):
+    result = cli("download", "grid", "--talkers", "1", "-o", tmp_path, "--mirror", server.record)
+    assert (result.code, result.out) == (0, f"{tmp_path}\n") and "CC BY 4.0" in result.err
+    assert (
+        "lists no s2.zip"
+        in cli("download", "grid", "--talkers", "1-2", "-o", tmp_path, "--mirror", server.record).err
+    )

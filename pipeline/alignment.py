@@ -15,6 +15,7 @@ from visemic.cache import Cache, digest
 from visemic.data.arrays import Floats
 from visemic.data.corpus import Clip
 from visemic.data.errors import InputError
+from visemic.data.grammar import Grammar
 from visemic.data.inventory import SILENCE, SILENCE_NAME
 from visemic.data.labels import Labels
 from visemic.data.lexicon import Lexicon
@@ -27,6 +28,7 @@ from visemic.stages.sphinx import Phone
 
 _LONGEST_UNCUT_SECONDS = 20.0
 _MOST_DOUBTED_SHARE = 0.3
+_HOPELESS_MISFIT = 1.5
 _FAINTEST = 1e-4
 """A sound track that never passes this level is a muted one."""
 
@@ -40,11 +42,11 @@ class Alignment(NamedTuple):
     """The stretches of a long clip where the transcript does not match the sound."""
 
 
-def align_clip(clip: Clip, cache: Cache, *, listen: bool = False) -> Alignment | None:
-    """None if the clip has no labels. With `listen`, such a clip is labelled from its own sound."""
+def align_clip(clip: Clip, cache: Cache) -> Alignment | None:
+    """None if the clip has no labels."""
     labels, recording = clip.labels(), Recording(clip.path)
     if labels is None:
-        return _listen(recording, cache) if listen else None
+        return None
     if labels.visemes:
         return Alignment(labels)
     labels.check_words(clip.lexicon)
@@ -70,9 +72,10 @@ def _sound_of(path: Path) -> Floats | None:
     return samples if np.abs(samples).max() > _FAINTEST else None
 
 
-def _listen(recording: Recording, cache: Cache) -> Alignment | None:
+def listen(recording: Recording, cache: Cache) -> Alignment:
+    """Labels with no transcript: what the bundled speech model hears."""
     if _sound_of(recording.path) is None:
-        return None
+        raise InputError(recording.path, "has neither labels nor sound to learn from")
     track = decode_recording(Request(medium="audio", cache=cache), recording)
     return Alignment(Labels(recording.path, (), track.visemes))
 
@@ -86,8 +89,7 @@ def _align(
     duration = len(samples) / sphinx.RATE_HZ
     mismatch = InputError(recording.path, f"its transcript ({labels.path.name}) does not match its sound")
     if lexicon.english and duration <= _LONGEST_UNCUT_SECONDS:
-        phones = sphinx.align_phones(samples, labels.words, lexicon)
-        if phones is None or not sphinx.fits(phones):
+        if not (phones := _matching_phones(samples, labels.words, lexicon)):
             raise mismatch
         return _without_holes(phones, duration), []
 
@@ -99,8 +101,7 @@ def _align(
         count = len({phone.word for phone in rough if phone.word >= 0})
         if lexicon.english:
             piece = samples[round(start * sphinx.RATE_HZ) : round(end * sphinx.RATE_HZ)]
-            fine = sphinx.align_phones(piece, labels.words[first : first + count], lexicon)
-            if fine and sphinx.fits(fine):
+            if fine := _matching_phones(piece, labels.words[first : first + count], lexicon):
                 rough = [
                     Phone(p.start + start, p.end + start, p.phoneme, p.word + first, p.score)
                     for p in fine
@@ -113,6 +114,18 @@ def _align(
     if len(doubts) > _MOST_DOUBTED_SHARE * len(parts):
         raise mismatch
     return _without_holes(phones, duration), doubts
+
+
+def _matching_phones(samples: Floats, words: Sequence[str], lexicon: Lexicon) -> list[Phone] | None:
+    """Noise spoils pocketsphinx's scores too, so a doubtful case is put to our own speech model."""
+    phones = sphinx.align_phones(samples, words, lexicon)
+    if not phones or (misfit := sphinx.misfit(phones)) > _HOPELESS_MISFIT:
+        return None
+    if misfit > 1:
+        request = Request(medium="audio", grammar=Grammar.of_phrases([words]), lexicon=lexicon)
+        if decode_recording(request, Recording(Path("sound"), [samples], sphinx.RATE_HZ)).rejected:
+            return None
+    return phones
 
 
 def _without_holes(phones: Sequence[Phone], duration: float) -> list[Phone]:

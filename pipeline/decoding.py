@@ -79,7 +79,9 @@ class Decoder:
             raise InputError(recording.path, f"{model.gap_reason} found")
         posterior, clarity = np.concatenate(posteriors), np.concatenate(clarities)
         path, sentence = free.best() or free.leading(), worded.best() if worded else None
-        fits = sentence is not None and self._shortfall(sentence, path) <= model.rejection_per_second
+        fits = (
+            sentence and path and shortfall(sentence, path, model.frame_rate_hz) <= model.rejection_per_second
+        )
         warnings = [*recording.warnings, *self._warnings]
         if self._forced and not sentence:
             raise InputError(recording.path, "the transcript cannot be made to fit it")
@@ -178,13 +180,6 @@ class Decoder:
             for start, end, k, sure in rows
         ]
 
-    def _shortfall(self, sentence: Path, free: Path | None) -> float:
-        """How far the sentence scores below the free loop, for each second of speech."""
-        speech = sum(s.end - s.start for s in free.segments if s.symbol != SILENCE) if free else 0
-        if not free or not speech:
-            return np.inf if words_on(sentence, self._grammar or Grammar((), frozenset())) else 0.0
-        return (free.score - sentence.score) / max(speech / self.model.frame_rate_hz, 0.3)
-
     def _words(self, sentence: Path, timeline: list[Viseme | Gap], duration: float) -> tuple[Word, ...]:
         assert self._grammar
         said, rate = words_on(sentence, self._grammar), self.model.frame_rate_hz
@@ -221,6 +216,14 @@ class Decoder:
             found[tuple(each.word for each in words_on(path, rest))] = path.score
         shares = np.exp((np.array(list(found.values())) - best.score) * self.model.calibration.sharpness)
         return tuple(map(Reading, map(" ".join, found), (shares / shares.sum()).round(4).tolist()))
+
+
+def shortfall(sentence: Path, free: Path, frame_rate_hz: int) -> float:
+    """How far the sentence scores below the free loop, for each second of speech."""
+    speech = sum(each.end - each.start for each in free.segments if each.symbol != SILENCE)
+    if not speech:
+        return np.inf if any(sentence.symbols) else 0.0
+    return (free.score - sentence.score) / max(speech / frame_rate_hz, 0.3)
 
 
 def _frame_labels(path: Path | None, first: int, stop: int) -> Ints:

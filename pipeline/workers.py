@@ -9,6 +9,8 @@ from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -52,6 +54,25 @@ class Workers:
             results = self._spread(function, items)
         quiet = label is None or len(items) < 2
         yield from tqdm(results, label, len(items), leave=False, disable=quiet or None, unit="clip")
+
+    def results(
+        self, function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None
+    ) -> Iterator[Result]:
+        """As `map`, for work that cannot do without any item."""
+        for result in self.map(function, items, label):
+            if isinstance(result, VisemicError):
+                raise result
+            yield result
+
+    def scratch(self, cache_folder: Path | None) -> TemporaryDirectory[str]:
+        """A folder that all workers see. A cluster's share the cache's, but seldom the temporary one."""
+        parent = cache_folder if self.scheduler else None
+        try:
+            if parent:
+                parent.mkdir(parents=True, exist_ok=True)
+            return TemporaryDirectory(prefix="visemic-", dir=parent)
+        except OSError as error:
+            raise VisemicError(f"no scratch folder could be made for training: {error}") from error
 
     def _spread(
         self, function: Callable[[Item], Result], items: list[Item]

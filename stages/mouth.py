@@ -36,7 +36,7 @@ MOUTH = np.dtype(
 )
 
 MAX_FACES = 6
-_MIN_STEP_SECONDS = 0.012
+MIN_STEP_SECONDS = 0.012
 """Pictures closer together than this add nothing at 50 fps."""
 _SEARCH_SECONDS = 3.0
 """How often to look for people who have come into view."""
@@ -72,7 +72,7 @@ def track_mouths(pictures: Iterable[Picture], tracking: Tracking = Tracking()) -
     end = 0.0
     for picture in pictures:
         end = picture.time + picture.duration
-        if times and picture.time - times[-1] < _MIN_STEP_SECONDS:
+        if times and picture.time - times[-1] < MIN_STEP_SECONDS:
             continue
         if times and picture.time - times[0] >= tracking.block_seconds:
             yield scene.block(times, picture.time)

@@ -24,14 +24,18 @@ class Codebooks:
     """(codebooks, SYMBOLS, chosen)"""
 
     @cached_property
-    def _half_norms(self) -> Floats:
-        return 0.5 * (self.codewords**2).sum(axis=2)[:, None]
+    def _ready(self) -> tuple[Floats, Floats]:
+        codewords = self.codewords.astype(np.float32)
+        return codewords, 0.5 * (codewords**2).sum(axis=2)
 
     def symbols(self, values: Floats) -> Ints:
         """(frames, codebooks) from (frames, features)."""
-        nearness = values[:, self.features].swapaxes(0, 1) @ self.codewords.swapaxes(1, 2)
-        nearness -= self._half_norms
-        return np.ascontiguousarray(nearness.argmax(axis=2).T, np.uint8)
+        symbols, columns = np.empty((len(values), len(self.features)), np.uint8), values.T.copy()
+        for number, (chosen, codewords, half_norms) in enumerate(
+            zip(self.features, *self._ready, strict=True)
+        ):
+            symbols[:, number] = (columns[chosen].T @ codewords.T - half_norms).argmax(axis=1)
+        return symbols
 
     @staticmethod
     def fit(values: Floats, count: int, share: float, random: np.random.Generator) -> Codebooks:
@@ -51,4 +55,4 @@ class Codebooks:
                 means = KMeans(SYMBOLS, n_init=1, max_iter=10, random_state=int(random.integers(2**31)))
                 features.append(chosen)
                 codewords.append(means.fit(values[np.ix_(frames, chosen)]).cluster_centers_)
-        return Codebooks(np.array(features), np.array(codewords, np.float32))
+        return Codebooks(np.array(features), np.array(codewords, np.float16))

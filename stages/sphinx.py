@@ -1,4 +1,4 @@
-"""Forced alignment of English words to sound, and open transcription, by pocketsphinx."""
+"""Forced alignment of English words to sound, by pocketsphinx."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from visemic.data.lexicon import Lexicon
 VERSION = 1
 RATE_HZ = 16_000
 FRAMES_PER_SECOND = 100
+_WORST_SPEECH_SCORE, _WORST_SCORE = -30, -24
 
 _local = threading.local()
 
@@ -74,6 +75,16 @@ def align_phones(samples: Floats, words: Sequence[str], lexicon: Lexicon) -> lis
             phones.append(Phone(start, end, *label, phone.score / phone.duration))
         said += spoken
     return phones if said == len(words) else None
+
+
+def misfit(phones: Sequence[Phone]) -> float:
+    """How badly an alignment scores, as a share of the worst that true transcripts of clear speech do.
+
+    Wrong words score badly on their own frames, and missing ones on the silence that covers them.
+    """
+    scores, seconds, words = np.array([(each.score, each.end - each.start, each.word) for each in phones]).T
+    speech, whole = (np.average(scores, weights=seconds * kept) for kept in (words >= 0, 1))
+    return float(max(speech / _WORST_SPEECH_SCORE, whole / _WORST_SCORE))
 
 
 def _pcm(samples: Floats) -> bytes:

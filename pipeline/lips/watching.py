@@ -1,21 +1,21 @@
-"""A recording's tracked mouth, through the cache."""
+"""The stages that need no training, through the cache: the tracked mouth and its normalised features."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from visemic.cache import Cache, Feed
 from visemic.data.frames import Frames
 from visemic.recording import Recording
-from visemic.stages import mouth
+from visemic.stages import mouth, normalise
 from visemic.stages.video import pictures_of, read_video
 
+KEY_FRAME_SECONDS = mouth.Tracking.key_frame_seconds
 _LIVE_BLOCK_SECONDS = 0.03
 
 
-def mouths_of(
-    recording: Recording, cache: Cache, key_frame_seconds: float = mouth.Tracking.key_frame_seconds
-) -> Feed:
+def mouths_of(recording: Recording, cache: Cache, key_frame_seconds: float = KEY_FRAME_SECONDS) -> Feed:
     block_seconds = _LIVE_BLOCK_SECONDS if recording.live else mouth.Tracking.block_seconds
     tracking = mouth.Tracking(key_frame_seconds, recording.face, block_seconds)
 
@@ -25,3 +25,8 @@ def mouths_of(
         return mouth.track_mouths(pictures_of(recording.arrays, recording.rate_hz), tracking)
 
     return cache.feed(recording, "mouths", (mouth.VERSION, tracking), read)
+
+
+def normalised_of(recording: Recording, cache: Cache, key_frame_seconds: float = KEY_FRAME_SECONDS) -> Feed:
+    step = partial(normalise.normalise, live=recording.live)
+    return mouths_of(recording, cache, key_frame_seconds).then("normalised", normalise.VERSION, step)

@@ -1,0 +1,149 @@
+"""Fitting what comes after the projection: codebooks, boosted HMMs and durations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from visemic.confidence import Calibration
+from visemic.data.arrays import Floats, Ints
+from visemic.data.frames import Frames, join
+from visemic.data.inventory import SILENCE, Inventory
+from visemic.lips.disguise import NO_SEGMENT, Showing
+from visemic.lips.front import Front
+from visemic.lips.model import LipModel, Members
+from visemic.lips.recipes import LipRecipe, Search
+from visemic.lips.watching import KEY_FRAME_SECONDS
+from visemic.model import Card
+from visemic.models.boosting import Ensemble, Segments, log_durations, member_shares
+from visemic.models.hmm import normalised, phase_counts
+from visemic.models.search import HmmSet, Pruning
+from visemic.models.tying import STATES, roots_of
+from visemic.stages.quantise import SYMBOLS, Codebooks
+from visemic.stages.resample import FRAME_RATE_HZ
+
+TABLE_2_SECONDS = (
+    np.array([[1, 1, 2, 1, 1, 3, 2, 1, 1, 2, 1, 1, 2, 2], [6, 7, 8, 7, 7, 8, 8, 6, 6, 8, 6, 8, 8, 8]]) / 10
+)
+"""The video paper's shortest and longest durations of visemes 1 to 14."""
+_LONGEST_FRAMES = round(TABLE_2_SECONDS.max() * FRAME_RATE_HZ)
+_SILENCE_FRAMES = 10
+"""Of each silence, the frames nearest to speech and this many more are kept, in pieces this long."""
+_MOST_HYPOTHESES = 1500
+_USUAL_REJECTION = 60.0
+
+
+class Rehearsal(NamedTuple):
+    """Training samples, end to end, as the quantiser sees them."""
+
+    values: Floats
+    segments: Segments
+
+    @staticmethod
+    def of(
+        showings: Iterable[Showing], front: Front, recipe: LipRecipe, random: np.random.Generator
+    ) -> Rehearsal:
+        pieces, contexts = [], []
+        for showing in showings:
+            values, unused = showing.values, np.zeros(len(showing.values))
+            if front.projection:
+                values = join(front.projection.project([Frames(unused, unused, unused, values)])).values
+            starts = np.flatnonzero(np.diff(showing.segments, prepend=NO_SEGMENT - 1))
+            for start, end in zip(starts, [*starts[1:], len(values)], strict=True):
+                if showing.segments[start] == NO_SEGMENT:
+                    continue
+                if showing.contexts[start, 0] == SILENCE and end - start > _SILENCE_FRAMES:
+                    start = random.choice(
+                        [start, end - _SILENCE_FRAMES, random.integers(start, end - _SILENCE_FRAMES)]
+                    )
+                    end = start + _SILENCE_FRAMES
+                pieces.append(values[start:end].astype(np.float16))
+                contexts.append(showing.contexts[start, :3])
+        table, order = np.array(contexts), random.permutation(len(pieces))
+        kept = np.concatenate(
+            [order[table[order, 0] == k][: recipe.samples_per_viseme] for k in np.unique(table[:, 0])]
+        )
+        edges = np.cumsum([0, *(len(pieces[i]) for i in kept)])
+        return Rehearsal(
+            np.vstack([pieces[i] for i in kept], dtype=np.float32),
+            Segments(edges[:-1], edges[1:], table[kept]),
+        )
+
+
+class Back(NamedTuple):
+    codebooks: Codebooks
+    symbols: Ints
+    """Of the rehearsal."""
+    segments: Segments
+
+    @staticmethod
+    def quantising(rehearsal: Rehearsal, count: int, share: float, random: np.random.Generator) -> Back:
+        codebooks = Codebooks.fit(rehearsal.values, count, share, random)
+        blocks = np.array_split(rehearsal.values, len(rehearsal.values) // 2000 + 1)
+        return Back(codebooks, np.vstack([codebooks.symbols(block) for block in blocks]), rehearsal.segments)
+
+
+def assemble(
+    front: Front, back: Back, ensemble: Ensemble, search: Search, inventory: Inventory, card: Card
+) -> LipModel:
+    count, shares, segments = len(ensemble.emissions), member_shares(ensemble.alphas), back.segments
+    frequencies = [normalised(np.bincount(seen, minlength=SYMBOLS) + 1.0) for seen in back.symbols.T[:count]]
+    log_emissions = np.log(ensemble.emissions).swapaxes(1, 2).astype(np.float16)
+    # A viseme that had no samples scores as the background does, and only a word can call for it.
+    shares[~shares.any(axis=1), 0] = 1
+    members = Members(ensemble.transitions, log_emissions, np.resize(frequencies, (count, SYMBOLS)), shares)
+    transitions = (
+        np.einsum("vmij,vm->vij", members.transitions, shares)[:, None]
+        if search.one_path
+        else members.transitions
+    )
+    with np.errstate(divide="ignore"):
+        hmms = HmmSet(
+            tying=front.tying,
+            log_transitions=np.log(transitions),
+            log_exits=np.tile(np.log(ensemble.exits), (len(inventory), 1)),
+            weights=np.ones((len(inventory), 1)) if search.one_path else shares,
+            log_durations=_durations(segments, inventory, search),
+            summed=not search.one_path,
+        )
+    return LipModel(
+        card=card,
+        inventory=inventory,
+        hmms=hmms,
+        pruning=Pruning(search.beam + max(search.penalty, 0), _MOST_HYPOTHESES),
+        calibration=Calibration(),
+        rejection_per_second=_USUAL_REJECTION,
+        key_frame_seconds=KEY_FRAME_SECONDS,
+        pca=front.pca,
+        projection=front.projection,
+        codebooks=back.codebooks,
+        members=members,
+        state_scores=search.prior_weight * _log_priors(segments, front.tying),
+    )
+
+
+def _log_priors(segments: Segments, tying: Ints) -> Floats:
+    """Each tied state's frames against the average state's. Silence's states all stand for all of it."""
+    samples, states = segments.as_viseme(segments.contexts[:, 0], tying), len(roots_of(tying))
+    counts = (
+        phase_counts(np.zeros(segments.ends[-1], int), samples, np.ones(len(segments.ends)), (states, 1))[
+            :, 0
+        ]
+        + 1
+    )
+    counts[:STATES] = counts[:STATES].sum()
+    return np.log(counts / counts.mean())
+
+
+def _durations(segments: Segments, inventory: Inventory, search: Search) -> Floats:
+    fitted = log_durations(segments, len(inventory), _LONGEST_FRAMES)
+    unseen, frames = ~np.isfinite(fitted).any(axis=1), np.arange(_LONGEST_FRAMES + 1)
+    table = np.where(frames > 0, search.duration_weight * np.nan_to_num(fitted, neginf=0), -np.inf)
+    table[unseen] -= search.beam + 1
+    table[1:] -= search.penalty
+    if search.paper_durations:
+        shortest, longest = np.round(TABLE_2_SECONDS[..., None] * FRAME_RATE_HZ)
+        table[1 : 1 + len(shortest)][(frames < shortest) | (frames > longest)] = -np.inf
+    return table

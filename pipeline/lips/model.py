@@ -1,0 +1,163 @@
+"""The model that reads visemes from video."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from visemic.cache import Cache, Feed, digest
+from visemic.data.arrays import Floats, Ints
+from visemic.data.errors import UsageError
+from visemic.data.frames import Frames, with_context
+from visemic.lips.watching import normalised_of
+from visemic.model import Model, require_shape
+from visemic.models.delay_network import DelayNetwork
+from visemic.models.tying import STATES, roots_of
+from visemic.recording import Recording
+from visemic.stages.describe import FEATURES
+from visemic.stages.quantise import SYMBOLS, Codebooks
+from visemic.stages.resample import FRAME_RATE_HZ
+
+if TYPE_CHECKING:
+    from hmmlearn.hmm import CategoricalHMM
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The learned step between PCA and the quantiser: a network's posteriors of the tied states."""
+
+    network: DelayNetwork
+    delay: int
+    """The network is centred this many frames before the one that it judges, so live input waits less."""
+    power: float
+    """The posteriors are raised to this, so that the quantiser sees the runners-up too."""
+
+    def project(self, blocks: Iterable[Frames]) -> Iterator[Frames]:
+        return with_context(
+            blocks, self.network.reach + self.delay, self.network.reach - self.delay, self._compute
+        )
+
+    def _compute(self, frames: Frames, wanted: slice) -> Floats:
+        logits = self.network.score_padded(
+            frames.values, slice(wanted.start - self.delay, wanted.stop - self.delay)
+        )
+        logits -= logits.max(axis=1, keepdims=True)
+        logits -= np.log(np.exp(np.maximum(logits, -30)).sum(axis=1, keepdims=True))
+        return np.exp(self.power * np.maximum(logits, -30))
+
+
+@dataclass(frozen=True)
+class Members:
+    """The boosted models' members. Member m reads codebook m, or the only one."""
+
+    transitions: Floats
+    """(visemes, members, 3, 3)"""
+    log_emissions: Floats
+    """(members, symbols, tied states) the log of a symbol's probability over its overall frequency."""
+    frequencies: Floats
+    """(members, symbols)"""
+    shares: Floats
+    """(visemes, members) each member's α, as a share of its viseme's."""
+
+
+@dataclass(frozen=True)
+class LipModel(Model):
+    """If `hmms` has one member, the members follow one state path and their scores pool frame by frame."""
+
+    medium: ClassVar[str] = "video"
+    frame_rate_hz: ClassVar[int] = FRAME_RATE_HZ
+    gap_reason: ClassVar[str] = "no face"
+
+    key_frame_seconds: float
+    pca: Floats
+    """(features, components)"""
+    projection: Projection | None
+    codebooks: Codebooks
+    members: Members
+    state_scores: Floats
+    """(tied states,) added at every frame: a share of each state's log prior."""
+
+    def observe(self, recording: Recording, cache: Cache) -> Feed:
+        """(frames, codebooks) symbols."""
+        return self.components(recording, cache).then("symbols", self._keys[1], self.quantise)
+
+    def components(self, recording: Recording, cache: Cache) -> Feed:
+        normalised = normalised_of(recording, cache, self.key_frame_seconds)
+        return normalised.then(
+            "pca", self._keys[0], partial(map, lambda block: block.holding(block.values @ self.pca))
+        )
+
+    def quantise(self, components: Iterable[Frames]) -> Iterator[Frames]:
+        for block in self.projection.project(components) if self.projection else components:
+            yield block.holding(self.codebooks.symbols(block.values))
+
+    def score(self, values: Ints) -> Floats:
+        tables, streams = self._tables, values.T[np.arange(len(self._tables)) % values.shape[1]]
+        if self.hmms.weights.shape[1] > 1:
+            return np.stack([table[symbols] for table, symbols in zip(tables, streams, strict=True)], axis=2)
+        scores = tables[0][streams[0]]
+        for table, symbols in zip(tables[1:], streams[1:], strict=True):
+            scores += table[symbols]
+        return scores[..., None]
+
+    @cached_property
+    def _keys(self) -> tuple[str, str]:
+        return digest(self.pca), digest(self.projection, self.codebooks)
+
+    @cached_property
+    def _tables(self) -> Floats:
+        tables = self.members.log_emissions.astype(np.float32) + self.state_scores.astype(np.float32)
+        if self.hmms.weights.shape[1] == 1:
+            tables *= self.members.shares[roots_of(self.hmms.tying) // STATES].T[:, None].astype(np.float32)
+        return np.nan_to_num(tables).clip(-1e4, 1e4)
+
+    def to_hmmlearn(
+        self, viseme: str, left: str = "sil", right: str = "sil"
+    ) -> list[tuple[float, CategoricalHMM]]:
+        """The share and the HMM of each member of a viseme between two neighbours. Member m reads codebook m."""
+        from hmmlearn.hmm import CategoricalHMM
+
+        if unknown := {viseme, left, right} - set(self.inventory.names):
+            raise UsageError(f'"{unknown.pop()}" is no viseme; choose from {" ".join(self.inventory.names)}')
+        context, members, converted = (
+            tuple(map(self.inventory.names.index, (viseme, left, right))),
+            self.members,
+            [],
+        )
+        for number, share in enumerate(members.shares[context[0]].tolist()):
+            hmm = CategoricalHMM(STATES, n_features=SYMBOLS, init_params="", params="te")
+            ratios = np.exp(members.log_emissions[number][:, self.hmms.tying[context]].T.astype(float))
+            emissions = ratios * members.frequencies[number]
+            hmm.startprob_, hmm.transmat_ = np.eye(STATES)[0], members.transitions[context[0], number]
+            hmm.emissionprob_ = emissions / emissions.sum(axis=1, keepdims=True)
+            converted.append((share, hmm))
+        return converted
+
+    def check(self) -> None:
+        super().check()
+        states, visemes, members = int(self.hmms.tying.max()) + 1, len(self.inventory), self.members
+        require_shape("pca", self.pca, FEATURES, None)
+        require_shape("emissions", members.log_emissions, None, SYMBOLS, states)
+        require_shape("frequencies", members.frequencies, count := len(members.log_emissions), SYMBOLS)
+        require_shape("member transitions", members.transitions, visemes, count, STATES, STATES)
+        require_shape("shares", members.shares, visemes, count)
+        require_shape("state scores", self.state_scores, states)
+        require_shape("codebook features", features := self.codebooks.features, None, None)
+        require_shape("codewords", self.codebooks.codewords, len(features), SYMBOLS, features.shape[1])
+        if self.projection:
+            self.projection.network.check(self.pca.shape[1], states)
+            if not (
+                0 <= self.projection.delay <= self.projection.network.reach and self.projection.power > 0
+            ):
+                raise ValueError("the projection's settings are out of range")
+        width = states if self.projection else self.pca.shape[1]
+        if features.dtype.kind != "i" or features.min() < 0 or features.max() >= width:
+            raise ValueError("a codebook names features that do not exist")
+        if self.hmms.weights.shape[1] not in (1, count) or len(np.unique(self.hmms.tying)) != states:
+            raise ValueError("its members or tied states do not add up")
+        if not 0 <= self.key_frame_seconds <= 10:
+            raise ValueError("its key frames are too far apart")

@@ -18,7 +18,7 @@ from visemic.data.errors import InputError
 from visemic.data.files import atomic
 
 MAX_BYTES = 1 << 30
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError, OSError)
 """What the zip and NPY readers raise on a damaged file."""
 
 Record = TypeVar("Record")
@@ -80,7 +80,7 @@ def read_archive(path: Path) -> tuple[dict[str, Any], Arrays]:
                 raise InputError(path, "unpacks to more than the limit of 1 GiB for a model")
             arrays = {name.removesuffix(".npy"): read_member(archive, name) for name in archive.namelist()}
         return dict(json.loads(arrays.pop("header").tobytes())), arrays
-    except (*DAMAGE, TypeError) as error:
+    except DAMAGE as error:
         raise InputError(path, "is not a visemic model, or is damaged") from error
 
 

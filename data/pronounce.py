@@ -45,7 +45,8 @@ def by_analogy(word: str) -> Pronunciation:
     marked, said = f" {word} ", list[str]()
     for place in range(1, len(marked) - 1):
         for phoneme in _vote(marked, place):
-            said += [] if said[-1:] == [phoneme] else [phoneme]
+            # Two letters may both claim one sound: a doubled letter, or a vowel and its r.
+            said += [] if said and said[-1] in (phoneme, f"E{phoneme}") else [phoneme]
     return tuple(said)
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
-import kaldi_native_fbank as kaldi
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import rfft
 
 from visemic.data.arrays import Flags, Floats
 from visemic.data.frames import Frames, join, with_context
@@ -18,11 +19,16 @@ CEPSTRA = 13
 FEATURES = 3 * CEPSTRA
 ENERGY = CEPSTRA - 1
 """The energy follows the cepstra, as in HTK's MFCC_E_D_A_Z."""
-LIFTER = 22
+BANDS = 26
+LIFTER = 1 + 11 * np.sin(np.pi * np.arange(1, CEPSTRA) / 22)
 
 MEAN_FRAMES_BEFORE = 300
 MEAN_FRAMES_AFTER = 200
 LIVE_MEAN_FRAMES_AFTER = 4
+_WINDOW_SECONDS = 0.025
+_WINDOWS_AT_ONCE = 128
+_PRE_EMPHASIS = 0.97
+_TINY = np.finfo(np.float32).eps
 _FULL_SCALE = 32768
 _DIGITAL_SILENCE = -12.0
 """A log energy far below that of one 16-bit step."""
@@ -34,27 +40,54 @@ _DELTA_FRAMES = 2
 
 def cepstra(blocks: Iterable[Floats], rate_hz: int) -> Iterator[Frames]:
     """From blocks of samples to (frames, CEPSTRA). Each 25 ms window is centred on its 10 ms frame."""
-    options = kaldi.MfccOptions()
-    options.htk_compat, options.cepstral_lifter = True, LIFTER
-    options.mel_opts.num_bins, options.mel_opts.low_freq = 26, 60
-    options.mel_opts.high_freq = 0.475 * rate_hz
-    framing = options.frame_opts
-    framing.samp_freq, framing.window_type, framing.dither, framing.snip_edges = rate_hz, "hamming", 0, False
-    computer, done, samples = kaldi.OnlineMfcc(options), 0, 0
+    step, width = rate_hz // FRAME_RATE_HZ, round(rate_hz * _WINDOW_SECONDS)
+    margin, held, done, samples = (width - step) // 2, np.zeros(0, np.float32), 0, 0
     for block in chain(blocks, [None]):
-        if block is None:
-            computer.input_finished()
-        else:
-            computer.accept_waveform(rate_hz, (block * np.float32(_FULL_SCALE)).data)
-            samples += len(block)
-        if (ready := computer.num_frames_ready) > done:
-            values = np.array([computer.get_frame(frame) for frame in range(done, ready)])
-            computer.pop(ready - done)
-            frames = timed(np.nan_to_num(values, posinf=0, neginf=0), done)
+        if block is not None:
+            held, samples = np.concatenate([held, block * np.float32(_FULL_SCALE)]), samples + len(block)
+        ready = (samples + step // 2) // step if block is None else (samples - margin) // step
+        if ready > done:
+            # The sound is mirrored at both of its ends.
+            held = np.pad(held, (0 if done else margin, width if block is None else 0), "symmetric")
+            frames = timed(_cepstra(sliding_window_view(held, width)[::step][: ready - done], rate_hz), done)
             if block is None:
                 frames.ends[-1] = samples / rate_hz
             yield frames
-            done = ready
+            held, done = held[(ready - done) * step :], ready
+
+
+def _cepstra(windows: Floats, rate_hz: int) -> Floats:
+    """The same numbers as Kaldi's in its HTK mode, several times sooner."""
+    taper, filters, cosines = _transforms(rate_hz)
+    values = np.empty((len(windows), CEPSTRA), np.float32)
+    for first in range(0, len(windows), _WINDOWS_AT_ONCE):
+        part = slice(first, first + _WINDOWS_AT_ONCE)
+        waves = windows[part] - windows[part].mean(axis=1, keepdims=True)
+        values[part, ENERGY] = np.log(np.maximum(np.einsum("ws,ws->w", waves, waves), _TINY))
+        padded = np.zeros((len(waves), 2 * (len(filters) - 1)), np.float32)
+        padded[:, 0] = (1 - _PRE_EMPHASIS) * taper[0] * waves[:, 0]
+        padded[:, 1 : len(taper)] = (waves[:, 1:] - _PRE_EMPHASIS * waves[:, :-1]) * taper[1:]
+        spectra = rfft(padded)
+        values[part, :ENERGY] = (
+            np.log(np.maximum((spectra.real**2 + spectra.imag**2) @ filters, _TINY)) @ cosines
+        )
+    return values
+
+
+@cache
+def _transforms(rate_hz: int) -> tuple[Floats, Floats, Floats]:
+    """The window, the (bins, BANDS) triangular mel filters, and the liftered (BANDS, 12) cosine transform."""
+    width = round(rate_hz * _WINDOW_SECONDS)
+    mels = np.log1p(np.fft.rfftfreq(1 << width.bit_length(), 1 / rate_hz) / 700)
+    centres, gap = np.linspace(*np.log1p(np.array([60, 0.475 * rate_hz]) / 700), BANDS + 2, retstep=True)
+    filters = np.maximum(1 - np.abs(mels[:, None] - centres[1:-1]) / gap, 0)
+    cosines = cosine_basis(np.arange(BANDS)) * LIFTER
+    return np.hamming(width).astype(np.float32), filters.astype(np.float32), cosines.astype(np.float32)
+
+
+def cosine_basis(bands: Floats) -> Floats:
+    """(bands, 12) what each cepstrum adds to each band, before liftering. Bands may be fractional."""
+    return np.sqrt(2 / BANDS) * np.cos(np.pi / BANDS * np.outer(bands + 0.5, range(1, CEPSTRA)))
 
 
 def timed(values: Floats, first: int = 0) -> Frames:

@@ -126,7 +126,7 @@ def _on_the_clock(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tu
             for start in range(0, missing, rate):
                 yield np.zeros((len(samples), min(rate, missing - start)), np.float32), rate
             reached += missing / rate
-        elif late < -_JITTER_SECONDS:
+        elif late < -(_JITTER_SECONDS if reached else 0.001):
             samples = samples[:, round(-late * rate) :]
         yield samples, rate
         reached += samples.shape[1] / rate

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,6 @@ from visemic.data.inventory import SILENCE
 from visemic.stages import mfcc
 from visemic.stages.sound import read_sound
 
-_BANDS = 26
 _CURVE_POINTS = 7
 
 
@@ -73,11 +73,9 @@ class Augmenter:
         """The spectrum of a background of unit power."""
         random, bins = self._random, samples // 2 + 1
         if self._music and self._chance(music_share):
-            rate = round(self._rate_hz * random.uniform(0.7, 1.4), -3)
-            tune = np.concatenate(
-                list(read_sound(self._music[random.integers(len(self._music))], [], int(rate)))
-            )
-            spectrum = fft.rfft(np.resize(np.roll(tune, random.integers(len(tune))), samples))
+            tune = _tune(self._music[random.integers(len(self._music))], self._rate_hz)
+            places = (random.integers(len(tune)) + random.uniform(0.7, 1.4) * np.arange(samples)) % len(tune)
+            spectrum = fft.rfft(np.interp(places, np.arange(len(tune)), tune).astype(np.float32))
         else:
             noise = random.standard_normal(samples, np.float32)
             if self._chance(0.3):  # swells, knocks and clicks
@@ -115,13 +113,16 @@ class Augmenter:
 
     def _vocal_tract(self) -> Floats:
         """A map of cepstra that shifts each part of the spectrum a little, and changes its contrast."""
-        orders, bands = np.arange(1, mfcc.CEPSTRA)[:, None], np.arange(_BANDS) + 0.5
-        knots = np.linspace(0, _BANDS, 5)
+        bands, knots = np.arange(mfcc.BANDS), np.linspace(0, mfcc.BANDS - 1, 5)
         shifts = np.interp(bands, knots, self._random.normal(0, 0.4, 5) * [0, 1, 1, 1, 0])
         contrast = np.interp(bands, knots, self._random.normal(1, 0.15, 5))
-        lifter = 1 + mfcc.LIFTER / 2 * np.sin(np.pi * orders / mfcc.LIFTER)
-        to_bands = np.cos(np.pi * orders * (bands + shifts) / _BANDS) * contrast / lifter
-        return to_bands @ (np.cos(np.pi * orders * bands / _BANDS) * lifter).T * 2 / _BANDS
+        to_bands = (mfcc.cosine_basis(bands + shifts) / mfcc.LIFTER).T * contrast
+        return to_bands @ mfcc.cosine_basis(bands) * mfcc.LIFTER
+
+
+@lru_cache(maxsize=100)
+def _tune(path: Path, rate_hz: int) -> Floats:
+    return np.concatenate(list(read_sound(path, [], rate_hz)))
 
 
 def _gain(decibels: float) -> np.float32:

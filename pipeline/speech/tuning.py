@@ -11,16 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from visemic.confidence import Calibration, judge
-from visemic.data.arrays import Floats
+from visemic.data.arrays import Floats, Ints
 from visemic.data.frames import join
 from visemic.data.grammar import Grammar
 from visemic.data.inventory import SILENCE
 from visemic.data.scoring import count_errors, spoken
-from visemic.data.track import Viseme
 from visemic.decoding import Decoder
 from visemic.models.embedded import with_penalty
 from visemic.models.graph import free_loop, word_graph
-from visemic.models.search import Pruning, best_path
+from visemic.models.search import Pruning, Search, best_path, compose
 from visemic.recording import Recording
 from visemic.speech.model import SpeechModel
 from visemic.stages import mfcc
@@ -66,30 +65,50 @@ def climb(edits: Callable[[float], int], start: float, step: float) -> float:
     return best
 
 
-def tuned(model: SpeechModel, examples: Sequence[Example]) -> SpeechModel:
-    if sum(len(spoken(each.visemes)) for each in examples) < _LEAST_VISEMES:
+class FreeLoop:
+    """The bare viseme loop. Unlike a track, its strings keep a symbol that follows itself."""
+
+    def __init__(self, model: SpeechModel) -> None:
+        self._model, self._graph = model, free_loop(len(model.inventory))
+        self._network = compose(model.hmms, self._graph)
+
+    def read(self, scores: Floats) -> list[int]:
+        search = Search(self._model.hmms, self._graph, self._model.pruning, self._network)
+        search.push(scores[..., None])
+        path = search.best() or search.leading()
+        return path.symbols if path else []
+
+
+def _too_few(examples: Sequence[Example]) -> bool:
+    return sum(len(spoken(each.visemes)) for each in examples) < _LEAST_VISEMES
+
+
+def with_best_penalty(model: SpeechModel, examples: Sequence[Example], viseme_of: Ints) -> SpeechModel:
+    """`viseme_of` maps the model's symbols, which may be phonemes."""
+    if _too_few(examples):
         return model
     scale = NETWORK_SCALE if model.network else MIXTURE_SCALE
-    model = replace(model, calibration=Calibration(scale.sharpness))
-    heard = [join(model.hear([mfcc.timed(each.features)])) for each in examples]
-
-    def decode(penalty: float) -> list[Sequence[Viseme]]:
-        decoder = Decoder(penalised(model, penalty))
-        return [decoder.read([frames], Recording(Path())).visemes for frames in heard]
+    heard = [(spoken(each.visemes), model.state_scores(each.features)) for each in examples]
 
     def edits(penalty: float) -> int:
-        pairs = zip(examples, decode(penalty), strict=True)
-        return sum(
-            count_errors(spoken(each.visemes), spoken(v.id for v in read)).edits for each, read in pairs
-        )
+        loop = FreeLoop(penalised(model, penalty))
+        return sum(count_errors(said, spoken(viseme_of[loop.read(s)].tolist())).edits for said, s in heard)
 
-    penalty = climb(edits, scale.penalty, scale.penalty_step)
-    pairs = zip(examples, decode(penalty), strict=True)
+    return penalised(model, climb(edits, scale.penalty, scale.penalty_step))
+
+
+def tuned(model: SpeechModel, examples: Sequence[Example]) -> SpeechModel:
+    if _too_few(examples):
+        return model
+    scale = NETWORK_SCALE if model.network else MIXTURE_SCALE
+    model = with_best_penalty(model, examples, np.arange(len(model.inventory)))
+    model = replace(model, calibration=Calibration(scale.sharpness))
+    heard, decoder = [join(model.hear([mfcc.timed(each.features)])) for each in examples], Decoder(model)
+    pairs = zip(examples, (decoder.read([each], Recording(Path())).visemes for each in heard), strict=True)
     judged = [pair for each, read in pairs for pair in judge(read, each.visemes)]
     right = np.array([right for _, right in judged])
     if 0 < right.sum() < len(right):
         model = replace(model, calibration=model.calibration.fitted([viseme for viseme, _ in judged], right))
-    model = penalised(model, penalty)
     shortfalls = [
         _shortfall(model, model.score(f.values), e.visemes) for f, e in zip(heard, examples, strict=True)
     ]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -24,6 +25,8 @@ Result = TypeVar("Result")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 _FEW_ITEMS = 8
 """Unless asked, so few are not worth the start-up of more processes."""
+
+log = logging.getLogger("visemic")
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,7 @@ class Workers:
             return
         try:
             from distributed import Client, KilledWorker
+            from distributed.client import ClosedClientError
         except ImportError:
             raise UsageError('--scheduler needs Dask; in the checkout, run: pip install ".[dask]"') from None
         try:
@@ -127,7 +131,14 @@ class Workers:
             raise VisemicError(f"{self.scheduler}: no Dask scheduler answers there") from error
         with client:
             executor = client.get_executor(pure=False)
-            yield lambda: executor, max(sum(client.nthreads().values()), 1), KilledWorker
+            if not client.nthreads():
+                log.warning("%s: waiting for a Dask worker to join", self.scheduler)
+                client.wait_for_workers(1)
+            try:
+                yield lambda: executor, max(sum(client.nthreads().values()), 1), KilledWorker
+            except (CancelledError, ClosedClientError) as error:
+                cause = "the Dask scheduler went away; run the command again to carry on"
+                raise VisemicError(f"{self.scheduler}: {cause}") from error
 
 
 @cache

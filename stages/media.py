@@ -90,11 +90,11 @@ def decoded_frames(container: InputContainer, stream: Any, warnings: list[str]) 
     """Every frame of `stream` that can be decoded. Damage adds a line to `warnings`."""
     origin, reached = origin_seconds(container), 0.0
     damaged_at: float | None = None
-    packets = container.demux(stream)
+    packets, usual = _packets(container, stream), 1 / float(getattr(stream, "guessed_rate", None) or 50)
     while True:
         try:
             packet = next(packets, None)
-        except (av.FFmpegError, OSError, IndexError):
+        except (av.FFmpegError, OSError, IndexError, EOFError):
             damaged_at = reached if damaged_at is None else damaged_at
             break
         if packet is None:
@@ -107,10 +107,29 @@ def decoded_frames(container: InputContainer, stream: Any, warnings: list[str]) 
         if damaged and damaged_at is None:
             damaged_at = reached
         for frame in frames:
-            if frame.time is not None:
+            if frame.time is None:
+                reached += usual
+            elif frame.time - origin < reached - 1:  # two recordings were joined
+                origin = frame.time - reached
+            else:
                 reached = frame.time - origin
             yield frame
     if damaged_at is not None and reached - damaged_at < 0.25:
         warnings.append(f"the file breaks off at {reached:.2f} s; read up to there")
     elif damaged_at is not None:
         warnings.append(f"damaged data at {damaged_at:.2f} s; read past it")
+
+
+def _packets(container: InputContainer, stream: Any) -> Iterator[av.Packet]:
+    """Matroska's reader ends quietly where a file was cut, so its stated length is checked here."""
+    if "matroska" not in container.format.name or not container.duration:
+        yield from container.demux(stream)
+        return
+    end = 0.0
+    for packet in container.demux():
+        if packet.pts is not None and packet.time_base:
+            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index == stream.index:
+            yield packet
+    if end < container.duration / av.time_base - 0.5:
+        raise EOFError

@@ -136,8 +136,10 @@ def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
                 origin, time = origin + time - expected, expected
             if last is None or time > last:
                 turns = _quarter_turns(frame) if last is None else turns
+                # At a variable rate, the last picture is taken to last as long as the one before it.
+                duration = usual if last is None else max(usual, min(time - last, 0.1))
                 last = max(time, 0.0)
-                yield Picture(frame, last, usual, aspect, turns)
+                yield Picture(frame, last, duration, aspect, turns)
         if last is None:
             raise InputError(path, "holds no picture that can be decoded")
 

@@ -36,6 +36,9 @@ def main() -> None:
     except VisemicError as error:
         log.error("%s", error)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        sys.exit(1)
     except ImportError as error:
         if "libGL" not in str(error) and "libgthread" not in str(error):
             raise

@@ -137,6 +137,8 @@ class Workers:
             try:
                 yield lambda: executor, max(sum(client.nthreads().values()), 1), KilledWorker
             except (CancelledError, ClosedClientError) as error:
+                # Closing a client that is trying to reconnect logs tracebacks which add nothing.
+                logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
                 cause = "the Dask scheduler went away; run the command again to carry on"
                 raise VisemicError(f"{self.scheduler}: {cause}") from error
 

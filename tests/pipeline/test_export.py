@@ -1,0 +1,113 @@
+import csv
+import json
+import shutil
+import struct
+
+import kaldiio
+import numpy as np
+import pytest
+
+from visemic.data.frames import join
+from visemic.demo import draw_utterance, plan_speech, write_video
+from visemic.features import STAGES, read_stage
+from visemic.speech.formants import say, write_wav
+from visemic.workers import one_thread
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    """No face from 0.2 to 0.4 s."""
+    frames = draw_utterance("zoo").frames
+    frames[5:10] = 128
+    write_video(path := tmp_path_factory.mktemp("videos") / "ana" / "my č%.mp4", frames)
+    return path
+
+
+def frames_of(clip, stage):
+    with one_thread():
+        return join(read_stage(clip, stage))
+
+
+def table(path):
+    with path.open() as file:
+        header, *rows = csv.reader(file)
+    return header, np.array(rows, float)
+
+
+def test_a_saved_track_converts_without_its_recording(tmp_path, cli):
+    track = plan_speech("zoo")
+    track.save(tmp_path / "a.json")
+    track.save(tmp_path / "wanted.TextGrid")
+    assert cli("export", tmp_path / "a.json", "-o", tmp_path / "a.TextGrid").code == 0
+    assert (tmp_path / "a.TextGrid").read_text() == (tmp_path / "wanted.TextGrid").read_text()
+    printed = cli("export", tmp_path / "a.json", "-f", "curves", "--fps", 100)
+    assert (len(printed.out.splitlines()), printed.err) == (round(100 * track.duration) + 2, "")
+
+
+def test_a_folder_of_tracks_converts_past_a_bad_one_and_keeps_its_inputs(tmp_path, cli):
+    for name in ("in/ana/a.json", "in/ana/a.rhubarb.json", "in/z.json"):
+        plan_speech("zoo").save(tmp_path / name)
+    (tmp_path / "in/bad.json").write_text("{")
+    result = cli("export", tmp_path / "in", "-f", "vtt", "-o", tmp_path / "out")
+    assert result.code == 1 and result.err.startswith(f"{tmp_path}/in/bad.json, line 1: is not JSON")
+    assert sorted(path.name for path in (tmp_path / "out").rglob("*.*")) == ["a.vtt", "z.vtt"]
+    assert "is an input" in cli("export", tmp_path / "in/z.json", "-o", tmp_path / "in/z.json").err
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ((), "choose a format"),
+        (("-f", "vtt"), "is a recording"),
+        (("--stage", "lips"), "contours"),
+        (("--stage", "pca", "-f", "vtt"), "npz, csv, kaldi, htk"),
+    ],
+)
+def test_wrong_usage_says_what_to_do(clip, cli, options, advice):
+    result = cli("export", clip, *options)
+    assert result.code == 2 and advice in result.err
+
+
+@pytest.mark.parametrize("stage", [stage for stage in STAGES if stage != "mfcc"])
+def test_every_stage_leaves_with_its_times_and_mask(clip, tmp_path, cli, stage):
+    assert cli("export", clip.parents[1], "--stage", stage, "-o", tmp_path).code == 0
+    manifest = json.loads((tmp_path / f"{stage}.manifest.json").read_text())
+    (listed,) = manifest["clips"]
+    saved = np.load(tmp_path / listed["file"])
+    assert (manifest["version"], listed["name"]) == (1, "ana/my č%") and manifest["settings"]
+    assert list(saved["values"].shape) == listed["shape"] and np.isfinite(saved["values"]).all()
+    assert np.array_equal(saved["values"], frames_of(clip, stage).values)
+    lost = ~saved["found"]
+    assert (saved["times"][lost][0], saved["ends"][lost][-1]) == pytest.approx((0.2, 0.4))
+
+
+@pytest.mark.parametrize("stage", ["contours", "pca", "symbols"])
+def test_the_other_formats_hold_the_same_numbers(clip, tmp_path, cli, stage):
+    frames = frames_of(clip, stage)
+    rows, timing = frames.values.reshape(frames.size, -1), np.column_stack([*frames[:2], frames.found])
+    for format in ("csv", "kaldi", "htk"):
+        assert cli("export", clip.parents[1], "--stage", stage, "-f", format, "-o", tmp_path).code == 0
+    stem = f"ana/my č%.{stage}"
+    header, cells = table(tmp_path / f"{stem}.csv")
+    assert header[:4] == ["start", "end", "found", "f0"] and np.allclose(cells, np.hstack([timing, rows]))
+    assert np.allclose(table(tmp_path / f"{stem}.times.csv")[1], timing)
+    assert np.allclose(kaldiio.load_scp(str(tmp_path / f"{stage}.scp"))["ana/my%20č%25"], rows)
+    htk, discrete = (tmp_path / f"{stem}.htk").read_bytes(), stage == "symbols"
+    period, width = 400_000 if stage == "contours" else 200_000, rows.shape[1] * (2 if discrete else 4)
+    assert struct.unpack(">iihh", htk[:12]) == (frames.size, period, width, 10 if discrete else 9)
+    assert np.allclose(np.frombuffer(htk[12:], ">i2" if discrete else ">f4"), rows.ravel() + discrete)
+
+
+def test_sound_gives_mfcc_and_a_clip_without_it_is_listed(clip, tmp_path, cli):
+    write_wav(tmp_path / "in/a.wav", sound := say(["zoo"])[0])
+    shutil.copy(clip, tmp_path / "in/silent.mp4")
+    assert cli("export", tmp_path / "in", "--stage", "mfcc", "-o", tmp_path).code == 1
+    assert len(np.load(tmp_path / "a.mfcc.npz")["values"]) == pytest.approx(len(sound) / 160, abs=1)
+    (failure,) = json.loads((tmp_path / "mfcc.manifest.json").read_text())["failures"]
+    assert failure == {"name": "silent", "error": f"{tmp_path}/in/silent.mp4: has no sound"}
+
+
+def test_one_recording_can_go_to_a_named_file(clip, tmp_path, cli):
+    assert cli("export", clip, "--stage", "contours", "-o", tmp_path / "lips.ark").code == 0
+    names = sorted(path.name for path in tmp_path.iterdir())
+    assert names == ["lips.ark", "lips.manifest.json", "lips.scp", "lips.times.csv"]

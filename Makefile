@@ -22,8 +22,8 @@ help:
 	@echo 'make pipeline [VIDEOS=dir] [TRAIN=dir] [MODEL=file] [GRAMMAR=file] [OUT=dir]'
 	@echo 'make features VIDEOS=dir [MODEL=file] [OUT=dir]'
 	@echo 'make table3 [VIDEOS=dir] [TRAIN=dir] [ITEMS=file] [CLIPS=file] [OUT=dir]'
-	@echo 'make acoustic-tables [AUDIO=dir] [OUT=dir]'
-	@echo 'make bench [VIDEOS=dir] [OUT=dir]'
+	@echo 'make acoustic-tables [AUDIO=dir] [CLIPS=file] [OUT=dir]'
+	@echo 'make bench [VIDEOS=dir] [CLIPS=file] [OUT=dir]'
 	@echo 'make setup, make test, make lint'
 
 setup: .venv/installed
@@ -52,10 +52,10 @@ table3: setup
 		$(call option,--items,ITEMS) $(call option,--test-clips,CLIPS) $(call argument,VIDEOS)
 
 acoustic-tables: setup
-	@$(BIN)/visemic reproduce acoustic-tables $(call output,out) $(call argument,AUDIO)
+	@$(BIN)/visemic reproduce acoustic-tables $(call output,out) $(call option,--test,CLIPS) $(call argument,AUDIO)
 
 bench: setup
-	@$(BIN)/visemic reproduce bench $(call output,out) $(call argument,VIDEOS)
+	@$(BIN)/visemic reproduce bench $(call output,out) $(call option,--clips,CLIPS) $(call argument,VIDEOS)
 
 test: setup
 	$(BIN)/pytest

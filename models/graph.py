@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -43,11 +44,11 @@ def free_loop(symbols: int) -> Graph:
 
 
 @lru_cache(maxsize=4)
-def level_graph(symbols: int, most: int) -> Graph:
+def level_graph(symbols: int, most: int, *, cut: bool = False) -> Graph:
     """The video paper's trellis (figure 3): one level a viseme, and up to `most` levels.
 
     Silence may come before the first level and after the last, and is no level itself.
-    No viseme follows itself.
+    No viseme follows itself. If the frames were `cut` out of running speech, their neighbours are unknown.
     """
     spoken = range(1, symbols)
     steps = [(0, 0, SILENCE, NO_WORD)] + [(0, symbols + first, first, NO_WORD) for first in spoken]
@@ -57,7 +58,8 @@ def level_graph(symbols: int, most: int) -> Graph:
         steps += [(here + last, here, SILENCE, NO_WORD) for last in range(symbols)]
         if level < most:
             steps += [(here + last, above + k, k, NO_WORD) for last in spoken for k in spoken if k != last]
-    return _with_contexts(steps, set(range(symbols, (most + 1) * symbols)), lambda state: state // symbols)
+    finals, outside = set(range(symbols, (most + 1) * symbols)), range(symbols) if cut else (SILENCE,)
+    return _with_contexts(steps, finals, lambda state: state // symbols, outside)
 
 
 def word_graph(grammar: Grammar, spell: Callable[[str], Iterable[Sequence[int]]]) -> Graph:
@@ -74,20 +76,26 @@ def word_graph(grammar: Grammar, spell: Callable[[str], Iterable[Sequence[int]]]
 
 
 def _with_contexts(
-    steps: list[Step], finals: set[int], level_of: Callable[[int], int] = lambda _: 0
+    steps: list[Step],
+    finals: set[int],
+    level_of: Callable[[int], int] = lambda _: 0,
+    outside: Sequence[int] = (SILENCE,),
 ) -> Graph:
-    """A junction is a state, the symbol before it and the symbol promised next. Both ends are silent."""
+    """A junction is a state, the symbol before it and the symbol promised next.
+
+    `outside` is what may lie before the start and after the end.
+    """
     leaving: dict[int, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
     for source, target, symbol, word in steps:
         leaving[source][symbol].append((target, word))
-    for state in finals:
-        leaving[state].setdefault(SILENCE, [])
+    for state, symbol in product(finals, outside):
+        leaving[state].setdefault(symbol, [])
     start = (0, SILENCE, -1)
     junctions, numbers = [start], {start: 0}
     first_arcs: list[int] = [0]
     arcs: list[int] = []
-    for state, left, promised in junctions:
-        for symbol in leaving[state] if promised < 0 else (promised,):
+    for state, before, promised in junctions:
+        for symbol, left in product(leaving[state], outside) if promised < 0 else [(promised, before)]:
             for target, word in leaving[state][symbol]:
                 for right in leaving[target]:
                     junction = (target, symbol, right)
@@ -102,6 +110,6 @@ def _with_contexts(
         targets=table[:, 0].copy(),
         contexts=table[:, 1:4].copy(),
         words=table[:, 4].copy(),
-        finals=np.array([state in finals and promised == SILENCE for state, _, promised in junctions]),
+        finals=np.array([state in finals and promised in outside for state, _, promised in junctions]),
         levels=np.array([level_of(state) for state, _, _ in junctions], np.int32),
     )

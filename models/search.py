@@ -165,18 +165,23 @@ def best_path(hmms: HmmSet, graph: Graph, scores: Floats, pruning: Pruning | Non
     return search.best()
 
 
-def build_levels(
-    hmms: HmmSet, scores: Floats, levels: range, pruning: Pruning | None = None
-) -> dict[int, Path]:
-    """Level building (section 3): the best path with each number of visemes that can fit.
+class LevelBuilder:
+    """Level building (section 3) over a range of level counts. See `level_graph` for `cut`."""
 
-    The one with the highest score is the best overall (equation 11).
-    """
-    graph = level_graph(len(hmms.tying), max(levels))
-    search = Search(hmms, graph, pruning)
-    search.push(scores)
-    paths = {level: search.best(graph.finals & (graph.levels == level)) for level in levels}
-    return {level: path for level, path in paths.items() if path}
+    def __init__(self, hmms: HmmSet, levels: range, pruning: Pruning | None = None, *, cut: bool = False):
+        self._hmms, self._levels, self._pruning = hmms, levels, pruning
+        self._graph = level_graph(len(hmms.tying), max(levels), cut=cut)
+        self._network = compose(hmms, self._graph)
+
+    def build(self, scores: Floats) -> dict[int, Path]:
+        """The best path with each number of visemes that can fit.
+
+        The one with the highest score is the best overall (equation 11).
+        """
+        graph, search = self._graph, Search(self._hmms, self._graph, self._pruning, self._network)
+        search.push(scores)
+        paths = {level: search.best(graph.finals & (graph.levels == level)) for level in self._levels}
+        return {level: path for level, path in paths.items() if path}
 
 
 def _finite(values: Floats) -> Floats:

@@ -43,7 +43,7 @@ class ClipScore:
 
     def boundary_errors(self) -> list[float]:
         """In seconds, at both ends of each viseme that was read rightly."""
-        truth, read = _merged(self.reference.visemes), _merged(self.track.visemes)
+        truth, read = merged(self.reference.visemes), merged(self.track.visemes)
         pairs = [(truth[i], read[j]) for i, j in pair_up(*self.strings) if i is not None and j is not None]
         return [abs(gap) for a, b in pairs if a.id == b.id for gap in (a.start - b.start, a.end - b.end)]
 
@@ -142,6 +142,6 @@ class Evaluation:
         return "\n".join(row[0].ljust(9) + "".join(cell.rjust(5) for cell in row[1:]) for row in rows)
 
 
-def _merged(visemes: Sequence[Viseme]) -> list[Viseme]:
+def merged(visemes: Sequence[Viseme]) -> list[Viseme]:
     runs = [list(run) for key, run in groupby(visemes, lambda viseme: viseme.id) if key != SILENCE]
     return [Viseme(run[0].start, run[-1].end, run[0].id, run[0].name) for run in runs]

@@ -35,9 +35,9 @@ def read_stage(
         return iter(mfcc.features(cepstra_of(recording, cache, chosen.rate_hz if chosen else sound.RATE_HZ)))
     if stage in _FITTED:
         return iter((chosen.components if stage == "pca" else chosen.observe)(recording, cache))
-    from visemic.lips.watching import KEY_FRAME_SECONDS, mouths_of, normalised_of
+    from visemic.lips.watching import mouths_of, normalised_of
 
-    key_frame_seconds = chosen.key_frame_seconds if chosen else KEY_FRAME_SECONDS
+    key_frame_seconds = _key_frame_seconds(stage, chosen)
     if stage == "normalised":
         return iter(normalised_of(recording, cache, key_frame_seconds))
     mouths = mouths_of(recording, cache, key_frame_seconds)
@@ -57,11 +57,18 @@ def settings_of(stage: str, model: Path | None = None) -> dict[str, Any]:
         return {"version": mfcc.VERSION, "sample_rate_hz": rate_hz, "frame_rate_hz": mfcc.FRAME_RATE_HZ}
     from visemic.stages import mouth, normalise, resample
 
-    key_frame_seconds = (chosen or mouth.Tracking).key_frame_seconds
+    key_frame_seconds = _key_frame_seconds(stage, chosen)
     settings = {"tracking_version": mouth.VERSION, "key_frame_seconds": key_frame_seconds}
     if stage in ("normalised", *_FITTED):
         settings |= {"normalising_version": normalise.VERSION, "frame_rate_hz": resample.FRAME_RATE_HZ}
     return settings | ({"model": chosen.key, "recipe": chosen.card.recipe} if stage in _FITTED else {})
+
+
+def _key_frame_seconds(stage: str, model: Any) -> float:
+    """Flow between key frames is good enough to read from, but contours to measure need the mesh each time."""
+    from visemic.stages.mouth import Tracking
+
+    return 0.0 if stage == "contours" else float((model or Tracking).key_frame_seconds)
 
 
 def _model_for(stage: str, path: Path | None) -> Model | None:

@@ -33,9 +33,6 @@ class HeadTemplate:
         patch = patch.within(Region(origin, unit))
         return patch.within(Region(-_PATCH.origin / _PATCH.unit, 1 / _PATCH.unit)), likeness
 
-    def likeness(self, other: HeadTemplate) -> float:
-        return float(np.mean(self._values * other._values))
-
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _standardised(plane: Pixels, corner: complex, across: complex, down: complex) -> Floats:

@@ -44,7 +44,10 @@ _CLOSE_SEARCH_SECONDS = 0.5
 _STEADYING_SECONDS = 0.4
 """The crop drifts to the mesh's idea of the head this slowly, which hides the mesh's jitter."""
 _TRACKED_LIKENESS = 0.9
-_SAME_FACE_LIKENESS = 0.6
+_FOLLOWED_LIKENESS = 0.6
+_AROUND_MOUTH = np.pad(np.zeros((40, 40), bool), ((16, 0), (12, 12)), constant_values=True)
+_CUT_LEVELS = 9.0
+"""From one picture to the next, the same person's skin changes by fewer grey levels than this."""
 _TURN_DEGREES = (20.0, 55.0)
 """A face is wholly clear up to the first angle from the camera, and hardly at all from the second."""
 _TAKEOVER = 1.5
@@ -57,7 +60,7 @@ _ALONG_LIP = np.array(
 
 @dataclass(frozen=True)
 class Tracking:
-    key_frame_seconds: float = 0.32
+    key_frame_seconds: float = 1.0
     """0 runs the mesh on every frame."""
     face: int | None = None
     """Which face to read, counting from 1 at the left. None follows whoever is speaking."""
@@ -95,14 +98,20 @@ class _Face:
         self._crop: Floats | None = None
         self._drift, self._drift_kept = np.zeros(2 * EDGE_POINTS, np.complex64), 0.0
         """How far the flow has strayed from the mesh. It fades, so that key frames make no jolt."""
-        self._anchor(picture, mesh, HeadTemplate(picture, mesh.head))
+        self._anchor(picture, mesh)
 
     @property
     def square(self) -> Region:
         return self.head.within(self._mesh.frame)
 
-    def _anchor(self, picture: Picture, mesh: Mesh, template: HeadTemplate) -> None:
-        self._mesh, self._template, self.head, self._key_time = mesh, template, mesh.head, picture.time
+    def _anchor(self, picture: Picture, mesh: Mesh) -> None:
+        self._mesh, self.head, self._key_time = mesh, mesh.head, picture.time
+        self._template = HeadTemplate(picture, mesh.head)
+
+    def _cut_to_another(self, picture: Picture, head: Region) -> bool:
+        """Any two people's eyes correlate well, so it goes by the skin around the mouth."""
+        change = np.abs(picture.grey(head.within(CROP), CROP_SHAPE) - self._crop)
+        return bool(change[_AROUND_MOUTH].mean() > _CUT_LEVELS)
 
     def follow(self, picture: Picture, key_frame_seconds: float) -> bool:
         """Move on to `picture`. False if this person is no longer there."""
@@ -110,17 +119,16 @@ class _Face:
         guess = Region(before.origin + self._velocity, before.unit)
         head, likeness = self._template.locate(picture, guess)
         tracked = likeness > _TRACKED_LIKENESS
-        self.time, self.head = picture.time, head if likeness > _SAME_FACE_LIKENESS else before
+        self.time, self.head = picture.time, head if likeness > _FOLLOWED_LIKENESS else before
         self._velocity = 0.7 * (self.head.origin - before.origin)
         view = self.head.within(Region(before.local(self._view.origin), self._view.unit / before.unit))
         if not tracked or picture.time - self._key_time > key_frame_seconds - 1e-3:
             mesh = fit_mesh(picture, self.square) if tracked else _settled_mesh(picture, self.square)
             if mesh is None:
                 return False
-            template = HeadTemplate(picture, mesh.head)
-            if not tracked and max(likeness, template.likeness(self._template)) < _SAME_FACE_LIKENESS:
+            if not tracked and all(self._cut_to_another(picture, head) for head in (view, mesh.head)):
                 return False
-            self._anchor(picture, mesh, template)
+            self._anchor(picture, mesh)
         drifted = abs(self.head.local(view.origin)) > 0.15
         pull = 1.0 if drifted else 1 - math.exp(-elapsed / _STEADYING_SECONDS)
         self._view = Region(*(old + pull * (new - old) for old, new in zip(view, self.head, strict=True)))
@@ -159,9 +167,9 @@ def _flow_lips(before: Floats, after: Floats, lips: Floats) -> Floats:
     flesh = (0.7 * lips[:EDGE_POINTS] + 0.3 * lips[EDGE_POINTS:]).view(np.float32).reshape(-1, 2)
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 0.1)
     moved, _, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, flesh, flesh.copy(), winSize=(8, 8), maxLevel=1, criteria=stop
+        before, after, flesh, flesh.copy(), winSize=(8, 8), maxLevel=2, criteria=stop
     )
-    steps = _ALONG_LIP @ (moved - flesh).clip(-8, 8)
+    steps = _ALONG_LIP @ np.minimum(np.maximum(moved - flesh, -10), 10)
     return (lips.reshape(2, -1) + steps.view(np.complex64).ravel()).ravel()
 
 

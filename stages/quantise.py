@@ -11,7 +11,7 @@ import numpy as np
 from visemic.data.arrays import Floats, Ints
 
 SYMBOLS = 128
-_FRAMES_PER_FIT = 12_000
+_FRAMES_PER_FIT, _FRAMES_PER_SEEDING = 8000, 1500
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Codebooks:
     @staticmethod
     def fit(values: Floats, count: int, share: float, random: np.random.Generator) -> Codebooks:
         """k-means, each time on a random `share` of the features."""
-        from sklearn.cluster import KMeans
+        from sklearn.cluster import KMeans, kmeans_plusplus
         from sklearn.exceptions import ConvergenceWarning
         from threadpoolctl import threadpool_limits
 
@@ -49,10 +49,10 @@ class Codebooks:
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             for _ in range(count):
                 chosen = np.sort(random.permutation(values.shape[1])[: round(share * values.shape[1])])
-                frames = np.resize(
-                    random.permutation(len(values)), max(min(len(values), _FRAMES_PER_FIT), SYMBOLS)
-                )
-                means = KMeans(SYMBOLS, n_init=1, max_iter=10, random_state=int(random.integers(2**31)))
+                count_used = max(min(len(values), _FRAMES_PER_FIT), SYMBOLS)
+                frames = values[np.ix_(np.resize(random.permutation(len(values)), count_used), chosen)]
+                seeds, seed = frames[:_FRAMES_PER_SEEDING].astype(float), int(random.integers(2**31))
+                first, _ = kmeans_plusplus(seeds, SYMBOLS, random_state=seed, n_local_trials=1)
                 features.append(chosen)
-                codewords.append(means.fit(values[np.ix_(frames, chosen)]).cluster_centers_)
+                codewords.append(KMeans(SYMBOLS, init=first, max_iter=5).fit(frames).cluster_centers_)
         return Codebooks(np.array(features), np.array(codewords, np.float16))

@@ -54,15 +54,15 @@ def align_phones(samples: Floats, words: Sequence[str], lexicon: Lexicon) -> lis
     """The phones of `words` in mono samples at RATE_HZ, or None if they cannot be made to fit."""
     if not hasattr(_local, "aligner"):
         _local.aligner = _Aligner()
-    decoder, sound = _local.aligner.decoder, _pcm(samples)
+    decoder, sound = _local.aligner.decoder, pcm(samples)
     names = [_local.aligner.name(lexicon.pronunciations(word)) for word in words]
     try:
         decoder.set_align_text(" ".join(names))
-        _hear(decoder, sound)
+        hear(decoder, sound)
         if decoder.hyp() is None:
             return None
         decoder.set_alignment()
-        _hear(decoder, sound)
+        hear(decoder, sound)
     except RuntimeError:
         del _local.aligner
         return None
@@ -87,13 +87,13 @@ def misfit(phones: Sequence[Phone]) -> float:
     return float(max(speech / _WORST_SPEECH_SCORE, whole / _WORST_SCORE))
 
 
-def _pcm(samples: Floats) -> bytes:
+def pcm(samples: Floats) -> bytes:
     """At a fixed level, and over a faint fixed noise, since digital silence upsets the cepstral mean."""
     level = 20_000 / max(float(np.abs(samples).max(initial=0)), 1e-6)
     return (samples * level + np.random.default_rng(0).normal(0, 1, len(samples))).astype(np.int16).tobytes()
 
 
-def _hear(decoder: Any, sound: bytes) -> None:
+def hear(decoder: Any, sound: bytes) -> None:
     # The noise estimate would otherwise carry over, and a clip's labels would depend on the one before.
     decoder.reinit_feat()
     decoder.start_utt()

@@ -26,15 +26,15 @@ def _render_segments(track: Track, delimiter: str) -> str:
     for each in track.timeline():
         middle, times = (each.start + each.end) / 2, (f"{each.start:.3f}", f"{each.end:.3f}")
         place = bisect_right(starts, middle) - 1
-        word = _inert(track.words[place].word) if place >= 0 and middle < track.words[place].end else ""
+        word = inert(track.words[place].word) if place >= 0 and middle < track.words[place].end else ""
         if isinstance(each, Gap):
-            table.writerow([*times, "", "", "", word, _inert(each.reason)])
+            table.writerow([*times, "", "", "", word, inert(each.reason)])
         else:
-            table.writerow([*times, each.id, _inert(each.name), f"{each.confidence:.3f}", word, ""])
+            table.writerow([*times, each.id, inert(each.name), f"{each.confidence:.3f}", word, ""])
     return text.getvalue()
 
 
-def _inert(cell: str) -> str:
+def inert(cell: str) -> str:
     """A spreadsheet would run a cell that begins like a formula."""
     cell = " ".join(cell.replace("\0", " ").split())
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell

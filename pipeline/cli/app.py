@@ -2,7 +2,7 @@
 
 from typer import Typer
 
-from visemic.cli import core, tools
+from visemic.cli import core, lips, speech, tools
 
 app = Typer(
     help="Time-stamped MPEG-4 visemes from talking-face video or from speech sound.",
@@ -19,9 +19,8 @@ reproduce = Typer(
     rich_markup_mode=None,
 )
 
-for command in (
-    *core.COMMANDS,
-    *tools.COMMANDS,
-):
+for command in (*core.COMMANDS, *tools.COMMANDS, *speech.COMMANDS):
     app.command()(command)
+for experiment in (*lips.EXPERIMENTS, *speech.EXPERIMENTS):
+    reproduce.command()(experiment)
 app.add_typer(reproduce, name="reproduce")

@@ -59,13 +59,15 @@ def _sentences(words: tuple[str, ...], repeats: int, random: np.random.Generator
     return [" ".join(said[first : first + _WORDS_A_CLIP]) for first in range(0, len(said), _WORDS_A_CLIP)]
 
 
-def write_video(path: str | PathLike[str], frames: Iterable[Pixels], fps: float = 25) -> None:
+def write_video(
+    path: str | PathLike[str], frames: Iterable[Pixels], fps: float = 25, *, preset: str = "ultrafast"
+) -> None:
     """Write (height, width, RGB) frames of even size as silent H.264, in the container that `path` names."""
     path, frames = Path(path), iter(frames)
     first = next(frames)
     container = {".mkv": "matroska", ".ts": "mpegts"}.get(path.suffix.lower(), path.suffix.lower()[1:])
     with atomic(path) as draft, draft.open("wb") as file, av.open(file, "w", format=container) as output:
-        options = {"preset": "ultrafast", "crf": "23", "threads": "1"}
+        options = {"preset": preset, "crf": "23", "threads": "1"}
         stream = output.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         stream.cctx.height, stream.cctx.width = first.shape[:2]
         stream.cctx.pix_fmt = "yuv420p"

@@ -20,6 +20,7 @@ from visemic.data.files import file_errors
 from visemic.data.frames import Frames, join
 from visemic.data.inventory import SILENCE
 from visemic.data.labels import Labels
+from visemic.data.track import Viseme, Word
 from visemic.lips.watching import KEY_FRAME_SECONDS, mouths_of
 from visemic.recording import Recording
 from visemic.stages.mouth import MOUTH
@@ -86,6 +87,12 @@ class Footage:
 
     def mouths(self) -> Iterator[Frames]:
         return (Take(file, "", start, end, np.zeros(0)).mouths() for file, start, end in self.parts)
+
+    def labelled(self, timed: Iterable[tuple[float, float, int]], words: tuple[Word, ...] = ()) -> Footage:
+        """With these starts, ends and ids as its visemes."""
+        names = self.clip.lexicon.inventory.names
+        visemes = tuple(Viseme(start, end, id, names[id]) for start, end, id in timed if end > start)
+        return replace(self, labels=replace(self.labels, visemes=visemes, timed_words=words))
 
     def without(self, words: Collection[str]) -> Footage:
         spans = [(each.start, each.end) for each in self.labels.timed_words if each.word in words]

@@ -85,9 +85,7 @@ def fit_front(screening: Screening, visemes: int) -> Front:
         np.ones(pca.shape[1]), spacings, settings.width, tying.max() + 1, screening.random
     )
     front = Front(pca, tying, Projection(network, _TICK * settings.delay_ticks, settings.power))
-    seconds = sum(take.speech_seconds for take in screening.takes)
-    steps = int(np.clip(settings.steps_per_second * seconds, settings.least_steps, settings.most_steps))
-    return front._replace(projection=train_projection(front, screening, settings, steps))
+    return front._replace(projection=train_projection(front, screening, settings))
 
 
 def _tie(screening: Screening, pca: Floats, visemes: int) -> Ints:
@@ -107,10 +105,12 @@ def _tie(screening: Screening, pca: Floats, visemes: int) -> Ints:
     )
 
 
-def train_projection(front: Front, screening: Screening, settings: NetworkRecipe, steps: int) -> Projection:
+def train_projection(front: Front, screening: Screening, settings: NetworkRecipe) -> Projection:
     """Carry on from the front's own projection."""
     start, random = front.projection, screening.random
     assert start
+    seconds = sum(take.speech_seconds for take in screening.takes)
+    steps = int(np.clip(settings.steps_per_second * seconds, settings.least_steps, settings.most_steps))
     learner = Learner(_respaced(start.network, 1 / _TICK), settings.rate, random)
     showings = screening.showings(_POOL_TAKES // 4 + _FRESH_TAKES * steps, front.pca)
     pool, width = deque(islice(showings, _POOL_TAKES // 4), _POOL_TAKES), front.pca.shape[1]

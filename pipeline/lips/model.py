@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -83,15 +83,20 @@ class LipModel(Model):
 
     def observe(self, recording: Recording, cache: Cache) -> Feed:
         """(frames, codebooks) symbols."""
-        return self.components(recording, cache).then("symbols", self._keys[1], self.quantise)
+        return self.components(recording, cache).then("symbols", self._keys[1], self._quantise)
 
     def components(self, recording: Recording, cache: Cache) -> Feed:
         normalised = normalised_of(recording, cache, self.key_frame_seconds)
-        return normalised.then(
-            "pca", self._keys[0], partial(map, lambda block: block.holding(block.values @ self.pca))
-        )
+        return normalised.then("pca", self._keys[0], self._reduce)
 
-    def quantise(self, components: Iterable[Frames]) -> Iterator[Frames]:
+    def read_features(self, normalised: Iterable[Frames]) -> Iterator[Frames]:
+        """As `observe`, from features that are already at hand."""
+        return self._quantise(self._reduce(normalised))
+
+    def _reduce(self, normalised: Iterable[Frames]) -> Iterator[Frames]:
+        return (block.holding(block.values @ self.pca) for block in normalised)
+
+    def _quantise(self, components: Iterable[Frames]) -> Iterator[Frames]:
         for block in self.projection.project(components) if self.projection else components:
             yield block.holding(self.codebooks.symbols(block.values))
 
@@ -118,7 +123,7 @@ class LipModel(Model):
     def to_hmmlearn(
         self, viseme: str, left: str = "sil", right: str = "sil"
     ) -> list[tuple[float, CategoricalHMM]]:
-        """The share and the HMM of each member of a viseme between two neighbours. Member m reads codebook m."""
+        """The share and the HMM of each member of a viseme between two neighbours."""
         from hmmlearn.hmm import CategoricalHMM
 
         if unknown := {viseme, left, right} - set(self.inventory.names):

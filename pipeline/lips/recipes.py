@@ -14,8 +14,8 @@ class NetworkRecipe:
 
     width: int = 160
     spacings: tuple[int, ...] = (1, 2, 2, 3)
-    delay_ticks: int = 3
-    power: float = 0.35
+    delay_ticks: int = 1
+    power: float = 0.3
     steps_per_second: float = 1.5
     """Of speech in the corpus, up to `most_steps`."""
     least_steps: int = 200
@@ -49,11 +49,11 @@ class LipRecipe:
     """How hard the training clips are augmented. 0 leaves them as they are."""
     talker_power: float = 0.4
     """A talker is drawn as often as their amount of speech to this power. 0 draws all alike."""
-    most_states: int = 300
+    most_states: int = 450
     """Of tied context-dependent states. With 0, each viseme has three whatever its neighbours."""
     network: NetworkRecipe | None = field(default_factory=NetworkRecipe)
     codebooks: int = 20
-    codebook_share: float = 0.5
+    codebook_share: float = 0.2
     """Of the features, chosen at random for each codebook."""
     rehearsals: int = 1200
     """The HMMs train on this many takes, each disguised afresh, so on outputs that the network has not fitted."""
@@ -92,6 +92,8 @@ ALIGNING = LipRecipe(
     held_out_share=0,
 )
 """Too small to learn a flat start's mistakes by heart."""
+BUNDLED_RECIPE = LipRecipe(held_out_share=0)
+"""No talker can be spared, so confidence and rejection are set by cross-validation afterwards."""
 RECIPES = {recipe.name: recipe for recipe in (LipRecipe(), PAPER)}
 
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 import numpy as np
 
 from visemic.data.arrays import Floats
@@ -12,7 +9,7 @@ from visemic.data.errors import InputError
 from visemic.data.frames import join
 from visemic.data.grammar import Grammar
 from visemic.data.inventory import SILENCE
-from visemic.data.track import Viseme, Word
+from visemic.data.track import Word
 from visemic.lips.footage import Footage
 from visemic.lips.model import LipModel
 from visemic.models.graph import word_graph
@@ -34,7 +31,7 @@ def flat_start(footage: Footage) -> Footage:
         ids = [id for word in words for id in lexicon.spellings(word)[0]]
         edges = np.linspace(start, end, len(ids) + 1).tolist()
         timed += [(timed[-1][1] if timed else 0.0, start, SILENCE), *zip(edges, edges[1:], ids, strict=False)]
-    return _labelled(footage, [*timed, (timed[-1][1], duration, SILENCE)], labels.timed_words)
+    return footage.labelled([*timed, (timed[-1][1], duration, SILENCE)], labels.timed_words)
 
 
 def _moving_span(footage: Footage) -> tuple[float, float]:
@@ -55,23 +52,13 @@ def realign(model: LipModel, footage: Footage) -> Footage:
         return {tuple(nearest[id] for id in each): each for each in lexicon.spellings(word)}
 
     search = Search(model.hmms, word_graph(grammar, spellings), Pruning(40 * model.pruning.beam, 10_000))
-    for block in model.quantise(
-        each.holding(each.values @ model.pca) for each in normalise(footage.mouths())
-    ):
+    for block in model.read_features(normalise(footage.mouths())):
         search.push(model.score(block.values))
     if not (path := search.best()):
         raise InputError(footage.clip.path, "its transcript cannot be made to fit it")
     said, rate = words_on(path, grammar), model.frame_rate_hz
     ids = iter([id for each in said for id in spellings(each.word)[each.spelling]])
     timed = [(s.start / rate, s.end / rate, s.symbol and next(ids)) for s in path.segments]
-    return _labelled(
-        footage, timed, tuple(Word(each.start / rate, each.end / rate, each.word) for each in said)
+    return footage.labelled(
+        timed, tuple(Word(each.start / rate, each.end / rate, each.word) for each in said)
     )
-
-
-def _labelled(
-    footage: Footage, timed: Sequence[tuple[float, float, int]], words: tuple[Word, ...]
-) -> Footage:
-    names = footage.clip.lexicon.inventory.names
-    visemes = tuple(Viseme(start, end, id, names[id]) for start, end, id in timed if end > start)
-    return replace(footage, labels=replace(footage.labels, visemes=visemes, timed_words=words))

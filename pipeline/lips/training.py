@@ -33,7 +33,7 @@ _REHEARSALS_A_TAKE = 6
 _PENALTY_STEP = 0.5
 _REALIGNMENTS = 3
 _LONGEST_FLAT_SECONDS = 15.0
-"""A flat start cannot find its way through more, so the bundled model gives longer clips their first times."""
+"""A flat start cannot find its way through more, so the bundled model first times longer clips."""
 _REJECTION_MARGIN, _LEAST_REJECTION = 1.3, 20.0
 
 log = logging.getLogger("visemic")
@@ -149,9 +149,9 @@ def hold_out(
 def example_of(model: LipModel, take: Take) -> Example:
     showing = show(take, 0, 0)
     times = np.arange(len(showing.values) + 1) / model.frame_rate_hz
-    frames = Frames(times[:-1], times[1:], showing.labelled.astype(np.float32), showing.values @ model.pca)
+    frames = Frames(times[:-1], times[1:], showing.labelled.astype(np.float32), showing.values)
     said = take.segments[np.unique(showing.segments[showing.labelled])]["context"][:, 0]
-    return Example(join(model.quantise([frames])), said.tolist())
+    return Example(join(model.read_features([frames])), said.tolist())
 
 
 def penalised(model: LipModel, more: float) -> LipModel:

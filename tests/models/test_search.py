@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from visemic.data.grammar import Grammar
 from visemic.models.graph import NO_WORD, free_loop, word_graph
-from visemic.models.search import HmmSet, Pruning, Search, best_path, build_levels
+from visemic.models.search import HmmSet, LevelBuilder, Pruning, Search, best_path
 from visemic.models.tying import untied
 
 
@@ -40,7 +40,7 @@ def segment_score(hmms, scores, symbol, left, right):
     return hmms.weights[symbol] @ members + hmms.log_durations[symbol, len(scores)]
 
 
-def brute_force(hmms, scores):
+def brute_force(hmms, scores, cut):
     """The best score and string for each level count, by listing every string and every cut."""
     frames, symbols, best = len(scores), range(len(hmms.tying)), {}
     table = {
@@ -53,8 +53,9 @@ def brute_force(hmms, scores):
             core = np.trim_zeros(list(string))
             if not core or 0 in core or any(a == b for a, b in pairwise(core)):
                 continue
-            around = (0, *string, 0)
-            for cuts in combinations(range(1, frames), count - 1):
+            outside = symbols if cut else [0]
+            for left, right, cuts in product(outside, outside, combinations(range(1, frames), count - 1)):
+                around = (left, *string, right)
                 spans = enumerate(pairwise((0, *cuts, frames)))
                 score = sum(table[(*span, string[i], around[i], around[i + 2])] for i, span in spans)
                 if score > best.get(len(core), (-np.inf,))[0]:
@@ -63,13 +64,15 @@ def brute_force(hmms, scores):
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.integers(0, 2**31), st.integers(1, 6), st.integers(1, 3), st.booleans(), st.booleans())
-def test_level_building_matches_brute_force(seed, frames, members, summed, contexts):
+@given(
+    st.integers(0, 2**31), st.integers(1, 6), st.integers(1, 3), st.booleans(), st.booleans(), st.booleans()
+)
+def test_level_building_matches_brute_force(seed, frames, members, summed, contexts, cut):
     random = np.random.default_rng(seed)
     hmms = random_hmms(random, 3, members, 4, summed=summed, contexts=contexts)
     scores = random.normal(size=(frames, 18, members))
-    expected = brute_force(hmms, scores)
-    paths = build_levels(hmms, scores, range(1, 7))
+    expected = brute_force(hmms, scores, cut)
+    paths = LevelBuilder(hmms, range(1, 7), cut=cut).build(scores)
     assert paths.keys() == expected.keys()
     for level, (score, string) in expected.items():
         assert paths[level].score == pytest.approx(score, abs=1e-4)

@@ -1,0 +1,276 @@
+"""The benchmarks: each job beside its peer, in one run."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+import numpy as np
+
+import visemic
+from visemic.bundled import BUNDLED
+from visemic.cache import Cache
+from visemic.data.arrays import Floats
+from visemic.data.corpus import Clip, Corpus
+from visemic.data.errors import InputError, UsageError
+from visemic.data.files import write_text
+from visemic.data.scoring import count_errors, pooled, spoken
+from visemic.data.track import Gap, Viseme
+from visemic.demo import draw_corpus, write_video
+from visemic.experiments import bench_peers as peers
+from visemic.experiments.bench_tools import (
+    at_1080p,
+    command,
+    frames_of,
+    one_core,
+    repeat_video,
+    seconds_of,
+    with_head_motion,
+)
+from visemic.experiments.tables import Table, render_tables
+from visemic.labelling import reference_of
+from visemic.lips.model import LipModel
+from visemic.speech.formants import say, write_wav
+from visemic.stages.media import open_media
+from visemic.stages.sound import RATE_HZ, read_sound
+
+_CLIPS = 100
+_SHORT_SECONDS, _LONG_TIMES = 180, 10
+
+Figures = Iterator[tuple[str, float]]
+
+log = logging.getLogger("visemic")
+
+
+@dataclass(frozen=True)
+class Bench:
+    clips: Sequence[Clip]
+    scratch: Path
+
+    def fresh(self) -> Path:
+        return Path(mkdtemp(dir=self.scratch))
+
+    def copies(self, clips: Sequence[Clip]) -> Path:
+        folder = self.fresh()
+        for number, clip in enumerate(clips):
+            shutil.copy(clip.path, folder / f"{number}{clip.path.suffix}")
+            if labels := clip.labels():
+                write_text(folder / f"{number}.txt", " ".join(labels.words))
+        shutil.copy(clip.lexicon_path, folder) if clip.lexicon_path.is_file() else None
+        return folder
+
+    @cached_property
+    def references(self) -> list[list[int]]:
+        found = [reference_of(Cache.open(), clip) for clip in self.clips]
+        if not all(found):
+            raise InputError(self.clips[found.index(None)].path, "has no labels, which this benchmark needs")
+        return [spoken(viseme.id for viseme in each[0].visemes) for each in found if each]
+
+    def accuracy(self, tracks: Iterable[Iterable[Viseme | Gap]]) -> float:
+        strings = (spoken(getattr(each, "id", 0) for each in track) for track in tracks)
+        return 100 * pooled(map(count_errors, self.references, strings)).accuracy
+
+    @cached_property
+    def has_sound(self) -> bool:
+        with open_media(self.clips[0].path) as container:
+            return bool(container.streams.audio)
+
+    @cached_property
+    def sounds(self) -> list[Floats]:
+        """Synthetic speech stands in for the sound of silent clips."""
+        if self.has_sound:
+            return [np.concatenate(list(read_sound(clip.path, []))) for clip in self.clips]
+        return [say(["we", "are", "right"], seed)[0] for seed in range(len(self.clips))]
+
+
+def video(bench: Bench) -> Figures:
+    """One core, cold cache. The command's time includes its start-up, and the peer's does not."""
+    large, paths = bench.fresh(), [clip.path for clip in bench.clips]
+    for number, path in enumerate(paths[:10]):
+        frames, fps = frames_of(path)
+        write_video(large / f"{number}.mp4", at_1080p(frames), fps, preset="veryfast")
+    with one_core():
+        for size, files in (("", paths), ("1080p ", sorted(large.iterdir()))):
+            os.environ["VISEMIC_CACHE"] = str(bench.fresh())
+            visemic.decode(files[0], cache=False)
+            turns = [(*peers.mesh_seconds(file), seconds_of(partial(visemic.decode, file))) for file in files]
+            decoding, converting, mesh, ours = np.sum(turns, axis=0)
+            yield f"{size}ms a clip, from Python", 1000 * ours / len(files)
+            yield f"{size}ms a clip, the face mesh alone", 1000 * mesh / len(files)
+            yield f"{size}ms a clip, decoding the video alone", 1000 * decoding / len(files)
+            yield f"{size}× the face mesh alone", mesh / ours
+            yield f"{size}× decoding, RGB and the face mesh", (decoding + converting + mesh) / ours
+            if not size:
+                cost = command(bench.fresh(), "decode", *files, "-o", bench.fresh(), "--jobs", 1)
+                yield "× the face mesh alone, from the command line", mesh / cost.seconds
+
+
+def tracking(bench: Bench) -> Figures:
+    model = visemic.load_model(BUNDLED["video"])
+    assert isinstance(model, LipModel)
+    models = {"key frames": model, "mesh on every frame": replace(model, key_frame_seconds=0.0)}
+    tracks: dict[str, list[visemic.Track]] = {}
+    for seed, clip in enumerate(bench.clips):
+        frames, fps = frames_of(clip.path)
+        for kind, shown in (("", frames), (", added head motion", with_head_motion(frames, fps, seed))):
+            for name, each in models.items():
+                tracks.setdefault(name + kind, []).append(visemic.decode(shown, fps=fps, model=each))
+    return ((f"accuracy %, {name}", bench.accuracy(each)) for name, each in tracks.items())
+
+
+def hmms(_: Bench) -> Figures:
+    with one_core():
+        yield from peers.hmm_ratios()
+
+
+def sound(bench: Bench) -> Figures:
+    with one_core():
+        ours, theirs = peers.sound_seconds(bench.sounds[:30])
+    yield "× real time", sum(map(len, bench.sounds[:30])) / RATE_HZ / ours
+    yield "× pocketsphinx's phone loop", theirs / ours
+
+
+def cores(bench: Bench) -> Figures:
+    """No clip is in the cache, because each run has a cache of its own."""
+    folder, cache = bench.copies(bench.clips), bench.fresh()
+    with one_core():
+        one = command(bench.fresh(), "decode", folder, "-o", bench.fresh(), "--jobs", 1).seconds
+    two, warm = (command(cache, "decode", folder, "-o", bench.fresh(), "--jobs", 2).seconds for _ in range(2))
+    yield from {"two cores × one": one / two, "warm cache × cold": two / warm}.items()
+
+
+def start(bench: Bench) -> Figures:
+    write_wav(wav := bench.fresh() / "clip.wav", bench.sounds[0])
+    for name, arguments in {
+        "--help": ["--help"],
+        "one clip": ["decode", bench.clips[0].path],
+        "one WAV": ["decode", wav],
+    }.items():
+        yield (
+            f"seconds, {name}",
+            float(np.median([command(bench.fresh(), *arguments).seconds for _ in range(5)])),
+        )
+
+
+def length(bench: Bench) -> Figures:
+    folder, (frames, fps) = bench.fresh(), frames_of(bench.clips[0].path)
+    count = round(_SHORT_SECONDS * fps / len(frames))
+    clips = list(islice(cycle(bench.clips), count))
+    write_video(
+        folder / "3.mp4",
+        (frame for clip in clips for frame in frames_of(clip.path)[0]),
+        fps,
+        preset="veryfast",
+    )
+    repeat_video(folder / "3.mp4", _LONG_TIMES, folder / "30.mp4")
+    samples = np.resize(np.concatenate(bench.sounds), _SHORT_SECONDS * RATE_HZ)
+    write_wav(folder / "3.wav", samples)
+    write_wav(folder / "30.wav", np.tile(samples, _LONG_TIMES))
+    for medium, suffix in (("video", "mp4"), ("sound", "wav")):
+        short, long = (
+            command(bench.fresh(), "decode", folder / f"{n}.{suffix}", "-o", folder / f"{n}.{suffix}.json")
+            for n in (3, 30)
+        )
+        yield f"{medium}: seconds for 30 minutes", long.seconds
+        yield f"{medium}: × the time of 3 minutes", long.seconds / short.seconds
+        yield f"{medium}: peak MB", long.megabytes
+        yield f"{medium}: × the memory of 3 minutes", long.megabytes / short.megabytes
+    said = [id for reference in islice(cycle(bench.references), count) for id in reference]
+    joined = count_errors(said, spoken(each.id for each in visemic.load_track(folder / "3.mp4.json")))
+    yield "accuracy %, clips joined", 100 * joined.accuracy
+    yield (
+        "accuracy %, the same clips apart",
+        bench.accuracy(visemic.decode(clip.path) for clip in bench.clips[:count]),
+    )
+
+
+def live(bench: Bench) -> Figures:
+    """A delay runs from a segment's first moment to the end of the input that had been given when it came."""
+    delays: list[float] = []
+
+    def follow(blocks: Sequence[Floats], block_seconds: float, **rate: float) -> list[Viseme | Gap]:
+        remaining, segments = iter(blocks), []
+        for segment in visemic.stream(remaining, **rate):  # type: ignore[arg-type]
+            delays.append((len(blocks) - remaining.__length_hint__()) * block_seconds - segment.start)  # type: ignore[attr-defined]
+            segments.append(segment)
+        return segments
+
+    videos = (frames_of(clip.path) for clip in bench.clips)
+    yield (
+        "video: accuracy %, live",
+        bench.accuracy(follow(frames, 1 / fps, fps=fps) for frames, fps in videos),
+    )
+    yield "video: accuracy %, offline", bench.accuracy(visemic.decode(clip.path) for clip in bench.clips)
+    yield "video: longest delay, seconds", max(delays)
+    if bench.has_sound:
+        delays.clear()
+        chunks = (np.split(each, range(RATE_HZ // 50, len(each), RATE_HZ // 50)) for each in bench.sounds)
+        yield (
+            "sound: accuracy %, live",
+            bench.accuracy(follow(each, 1 / 50, sample_rate=RATE_HZ) for each in chunks),
+        )
+        yield (
+            "sound: accuracy %, offline",
+            bench.accuracy(visemic.decode(each, sample_rate=RATE_HZ) for each in bench.sounds),
+        )
+        yield "sound: longest delay, seconds", max(delays)
+
+
+def commands(bench: Bench) -> Figures:
+    """Cold cache, all cores."""
+    for clips in (bench.clips[:1], bench.clips[:40]):
+        folder, cache = bench.copies(clips), bench.fresh
+        runs = {"pipeline": [], "export": ["--stage", "normalised"]} | (
+            {"align": []} if bench.has_sound else {}
+        )
+        for name, options in runs.items():
+            yield (
+                f"seconds, {name} of {len(clips)}",
+                command(cache(), name, folder, "-o", cache(), *options).seconds,
+            )
+        if Path("Makefile").is_file() and Path("pipeline", "api.py").is_file():
+            cost = command(cache(), "pipeline", f"VIDEOS={folder}", f"OUT={cache()}", program=["make"])
+            yield f"seconds, make pipeline of {len(clips)}", cost.seconds
+    yield (
+        "seconds, preview of 1",
+        command(cache(), "preview", clips[0].path, "-o", cache() / "a.preview.mp4").seconds,
+    )
+
+
+PARTS: dict[str, Callable[[Bench], Figures]] = {
+    part.__name__: part for part in (video, tracking, hmms, sound, cores, start, length, live, commands)
+}
+
+
+def run_bench(
+    videos: Path | None, output: Path, parts: Sequence[str] | None, clips: Path | None = None
+) -> str:
+    if unknown := set(parts or ()) - set(PARTS):
+        raise UsageError(f'there is no benchmark "{unknown.pop()}"; choose from {", ".join(PARTS)}')
+    figures = {}
+    with TemporaryDirectory(prefix="visemic-") as scratch:
+        os.environ["VISEMIC_CACHE"] = str(Path(scratch, "cache"))
+        corpus = Corpus.open(videos or draw_corpus(scratch, repeats=15).train, clips=clips)
+        bench = Bench(corpus.clips[:_CLIPS], Path(scratch))
+        for name in parts or PARTS:
+            log.info("Measuring: %s", name)
+            figures[name] = dict(PARTS[name](bench))
+    source = (
+        f"{len(bench.clips)} clips of {videos}"
+        if videos
+        else "SYNTHETIC: a drawn talker. Its accuracy says nothing of people."
+    )
+    write_text(output / "bench.json", json.dumps({"source": source, **figures}, indent=1) + "\n")
+    tables = (
+        Table(part, ["figure", "value"], [(name, f"{value:.2f}") for name, value in rows.items()])
+        for part, rows in figures.items()
+    )
+    return render_tables(source, tables, markdown=False)

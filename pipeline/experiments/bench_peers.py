@@ -1,0 +1,97 @@
+"""Timing the peers: MediaPipe's own face mesh, hmmlearn and pocketsphinx."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+import visemic
+from visemic.data.arrays import Floats
+from visemic.experiments.bench_tools import seconds_of
+from visemic.models.hmm import DiscreteHmms, Prior, Samples, baum_welch, forward_scores, normalised
+from visemic.stages.quantise import SYMBOLS
+from visemic.stages.sound import RATE_HZ
+
+_SAMPLES, _ITERATIONS = 2000, 5
+
+
+@cache
+def _face_mesh() -> Any:
+    from mediapipe.python.solutions.face_mesh import FaceMesh
+
+    mesh = FaceMesh()
+    mesh.process(np.zeros((64, 64, 3), np.uint8))
+    return mesh
+
+
+def mesh_seconds(path: Path) -> tuple[float, float, float]:
+    """For decoding the video, for converting it to RGB, and for the mesh on every frame."""
+    mesh, frames, images = _face_mesh(), list[av.VideoFrame](), list[Floats]()
+
+    def decode() -> None:
+        with av.open(path) as container:
+            frames.extend(container.decode(video=0))
+
+    decoding = seconds_of(decode)
+    converting = seconds_of(lambda: images.extend(frame.to_ndarray(format="rgb24") for frame in frames))
+    return decoding, converting, seconds_of(lambda: [mesh.process(image) for image in images])
+
+
+def hmm_ratios() -> Iterator[tuple[str, float]]:
+    """One model on segments as long as visemes, against the faster of hmmlearn's two implementations."""
+    from hmmlearn.hmm import CategoricalHMM
+
+    random = np.random.default_rng(0)
+    lengths = random.integers(2, 10, _SAMPLES)
+    symbols, ends = random.integers(SYMBOLS, size=lengths.sum(), dtype=np.uint8), np.cumsum(lengths)
+    samples = Samples(
+        ends - lengths, ends, np.zeros(_SAMPLES, int), np.tile(np.arange(3, dtype=np.int32), (_SAMPLES, 1))
+    )
+    start = DiscreteHmms(
+        normalised(np.triu(np.ones((1, 3, 3)))), random.dirichlet(np.ones(SYMBOLS), 3), np.ones(3)
+    )
+    ours = {
+        "Baum-Welch": partial(
+            baum_welch,
+            start,
+            symbols,
+            samples,
+            np.ones(_SAMPLES),
+            Prior(np.zeros(1), np.zeros(1)),
+            _ITERATIONS,
+        ),
+        "segment scoring": partial(forward_scores, start, symbols, samples),
+    }
+
+    def theirs(implementation: str, method: str) -> float:
+        hmm = CategoricalHMM(
+            3,
+            n_features=SYMBOLS,
+            n_iter=_ITERATIONS,
+            tol=-np.inf,
+            init_params="",
+            params="te",
+            implementation=implementation,
+        )
+        hmm.startprob_, hmm.transmat_, hmm.emissionprob_ = np.eye(3)[0], start.transitions[0], start.emissions
+        return seconds_of(partial(getattr(hmm, method), symbols[:, None].astype(int), lengths))
+
+    for (name, work), method in zip(ours.items(), ("fit", "score"), strict=True):
+        peer = min(theirs(implementation, method) for implementation in ("log", "scaling") * 2)
+        yield f"{name} × hmmlearn", peer / min(seconds_of(work) for _ in range(4))
+
+
+def sound_seconds(sounds: Sequence[Floats]) -> tuple[float, float]:
+    """Ours and pocketsphinx's, from samples in memory."""
+    from visemic.experiments.acoustic_peer import PeerSettings, phone_loop
+
+    readers = partial(visemic.decode, sample_rate=RATE_HZ), phone_loop(PeerSettings(2.0, 0.0))
+    for read in readers:
+        read(sounds[0])
+    ours, theirs = np.sum([[seconds_of(partial(read, each)) for read in readers] for each in sounds], axis=0)
+    return ours, theirs

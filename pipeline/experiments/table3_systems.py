@@ -1,0 +1,148 @@
+"""The systems of Table 3 and its ablation: training each on a fold, and trying it on that fold's samples."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from visemic.data.frames import join
+from visemic.data.inventory import Inventory
+from visemic.data.scoring import spoken
+from visemic.experiments.table3_samples import Fold, Sample
+from visemic.lips.back import Back, assemble
+from visemic.lips.footage import Footage, takes_of
+from visemic.lips.front import Screening, fit_front
+from visemic.lips.model import LipModel
+from visemic.lips.recipes import PAPER, LipRecipe
+from visemic.lips.training import card_of, rehearse, with_times
+from visemic.models.boosting import boost
+from visemic.models.hmm import baum_welch
+from visemic.models.reference import hmmlearn_baum_welch
+from visemic.models.search import LevelBuilder, Pruning
+from visemic.stages.normalise import normalise
+from visemic.stages.quantise import SYMBOLS
+from visemic.workers import Workers
+
+_SPARE_LEVELS = 3
+_PRUNING = Pruning(beam=30.0, most=20_000)
+
+
+def _variant(
+    recipe: LipRecipe,
+    penalty: float,
+    *,
+    boosting: dict | None = None,
+    search: dict | None = None,
+    **changes: object,
+) -> LipRecipe:
+    tuned = replace(recipe.search, penalty=penalty, **search or {})
+    return replace(recipe, boosting=replace(recipe.boosting, **boosting or {}), search=tuned, **changes)  # type: ignore[arg-type]
+
+
+# Every setting was chosen inside grid-s1-train. The priors of context-dependent states would
+# amount to a viseme trigram, which the protocol rules out.
+_DEFAULT = _variant(LipRecipe(talker_power=1), 0, search={"prior_weight": 0})
+_PAPER = _variant(PAPER, 0)
+_TIMED = _variant(
+    _PAPER,
+    0,
+    samples_per_viseme=None,
+    search={"duration_weight": 1},
+    boosting={"exits": _DEFAULT.boosting.exits},
+)
+
+RECIPES = {
+    "default": {
+        "single": _variant(_DEFAULT, 0, codebooks=1, codebook_share=1, boosting={"members": 1}),
+        "boosted": _DEFAULT,
+    },
+    "paper": {"single": _variant(_PAPER, 0, boosting={"members": 1}), "boosted": _PAPER},
+}
+CONTROL = _variant(_DEFAULT, _DEFAULT.search.penalty, boosting={"step": 0})
+"""The same members and codebooks, with no reweighting."""
+LADDER = {
+    "+ all training samples": _variant(_PAPER, 0, samples_per_viseme=None),
+    "+ fitted durations, and ending in the last state": _TIMED,
+    "+ a codebook for each member, small steps, one path": _variant(
+        _DEFAULT, 0, network=None, most_states=0, disguise=0, components=_PAPER.components, codebook_share=0.5
+    ),
+    "+ the learned projection": _variant(_DEFAULT, 0, most_states=0, disguise=0),
+    "+ context-dependent states": _variant(_DEFAULT, 0, disguise=0),
+}
+"""From the paper's recipe toward the default, which adds augmentation to the last."""
+
+
+class Trial(NamedTuple):
+    sample: Sample
+    mu1: bool
+    mu2: bool
+
+
+class Job(NamedTuple):
+    """Systems that share a front end, on one fold."""
+
+    systems: dict[str, LipRecipe]
+    fold: Fold
+    samples: list[Sample]
+    isolated: list[Sample]
+    """Single visemes, to be told apart with the level count given as one."""
+    inventory: Inventory
+    seed: int
+
+
+def run_job(job: Job) -> dict[str, tuple[list[Trial], list[Trial]]]:
+    """Each system's trials of the items and of the isolated visemes."""
+    return {
+        name: (
+            try_on(model, job.fold.test, job.samples, _SPARE_LEVELS),
+            try_on(model, job.fold.test, job.isolated, 0),
+        )
+        for name, model in train_systems(job)
+    }
+
+
+def train_systems(job: Job) -> Iterator[tuple[str, LipModel]]:
+    """Everything is fitted to the fold's training clips alone. A system of one member is trained by hmmlearn."""
+    footage, inventory = with_times(job.fold.train, job.inventory, Workers(1), job.seed), job.inventory
+    first, random = next(iter(job.systems.values())), np.random.default_rng(job.seed)
+    screening = Screening(takes_of(footage), first, Workers(1), random)
+    front = fit_front(screening, len(inventory))
+    for _, sharing in groupby(job.systems.items(), lambda system: system[1].samples_per_viseme):
+        systems, backs = dict(sharing), {}
+        rehearsal = rehearse(replace(screening, recipe=next(iter(systems.values()))), front)
+        for name, recipe in systems.items():
+            if (books := (recipe.codebooks, recipe.codebook_share)) not in backs:
+                backs[books] = Back.quantising(rehearsal, *books, random)
+            back, train = backs[books], baum_welch if recipe.boosting.members > 1 else hmmlearn_baum_welch
+            ensemble = boost(back.symbols, SYMBOLS, back.segments, front.tying, recipe.boosting, train)
+            yield name, assemble(front, back, ensemble, recipe.search, inventory, card_of(footage, name))
+
+
+def try_on(
+    model: LipModel, footage: Sequence[Footage], samples: Sequence[Sample], spare_levels: int
+) -> list[Trial]:
+    """Level building with a free loop. A sample's frames are cut out after the front end has run."""
+    if not samples:
+        return []
+    most = max(len(sample.item.reference) for sample in samples) + spare_levels
+    builder, trials = LevelBuilder(model.hmms, range(1, most + 1), _PRUNING, cut=True), []
+    by_clip = defaultdict(list)
+    for sample in samples:
+        by_clip[sample.clip].append(sample)
+    for clip in (each for each in footage if each.clip.name in by_clip):
+        symbols = join(model.read_features(normalise(clip.mouths()))).values
+        for sample in by_clip[clip.clip.name]:
+            start, end = (round(time * model.frame_rate_hz) for time in (sample.start, sample.end))
+            paths, truth = (
+                builder.build(model.score(symbols[start : max(end, start + 1)])),
+                list(sample.item.reference),
+            )
+            given, best = paths.get(len(truth)), max(paths.values(), default=None)
+            mu1, mu2 = (path is not None and spoken(path.symbols) == truth for path in (given, best))
+            trials.append(Trial(sample, mu1, mu2))
+    return trials

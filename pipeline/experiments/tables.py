@@ -1,0 +1,31 @@
+"""An experiment's tables, as terminal text or Markdown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def render_tables(opening: str, tables: Iterable[Table], *, markdown: bool) -> str:
+    escape = _escaped if markdown else str
+    parts = [escape(opening)]
+    for title, headings, rows, note in tables:
+        cells = [[escape(cell) for cell in row] for row in (headings, *rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        cells.insert(1, ["-" * width for width in widths])
+        padded = [map(str.ljust, row, widths) for row in cells]
+        lines = [f"| {' | '.join(row)} |" if markdown else "  ".join(row).rstrip() for row in padded]
+        parts += [f"### {title}" if markdown else title, "\n".join(lines), escape(note)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", text)

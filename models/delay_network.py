@@ -176,22 +176,52 @@ def gradients(
 
 
 class Learner:
-    """Trains a copy of a network by AdamW, at a rate that rises briefly and then falls to 0."""
+    """Trains a copy of a network by AdamW, at a rate that rises briefly and then falls to 0.
 
-    def __init__(self, network: DelayNetwork, rate: float, random: np.random.Generator) -> None:
+    With `orthogonal`, the layers' weights take Muon's steps instead, which are equally long in every
+    direction. On speech that reaches a lower loss in the same time, at about twice the rate.
+    """
+
+    def __init__(
+        self,
+        network: DelayNetwork,
+        rate: float,
+        random: np.random.Generator,
+        *,
+        dropout: float = _DROPOUT,
+        orthogonal: bool = False,
+    ) -> None:
         self.network, self._rate, self._random, self._steps = network.astype(np.float32), rate, random, 0
+        self._dropout, self._orthogonal = dropout, orthogonal
         self._moments = [np.zeros((2, array.size), np.float32) for array in self.network.parameters]
 
     def learn(self, features: Floats, labels: Ints, progress: float) -> float:
         """One step on one batch, `progress` of the way through training. Returns the loss."""
         shape = len(self.network.layers), labels.shape[1], len(self.network.weights)
-        keep = (self._random.random(shape) >= _DROPOUT) / np.float32(1 - _DROPOUT)
+        keep = (self._random.random(shape) >= self._dropout) / np.float32(1 - self._dropout)
         loss, found = gradients(self.network, features, labels, keep.astype(np.float32))
         self._steps += 1
         rate = self._rate * min(progress / _WARM_UP + 0.02, 1 - progress)
         for array, gradient, moments in zip(self.network.parameters, found, self._moments, strict=True):
-            _adam(array.reshape(-1), gradient.reshape(-1), moments[0], moments[1], rate, self._steps)
+            if self._orthogonal and array.ndim == 3:
+                _muon(array.reshape(-1, array.shape[2]), gradient.reshape(-1), moments[0], rate)
+            else:
+                _adam(array.reshape(-1), gradient.reshape(-1), moments[0], moments[1], rate, self._steps)
         return loss
+
+
+def _muon(weights: Floats, gradient: Floats, momentum: Floats, rate: float) -> None:
+    """Three Newton-Schulz iterations bring the step's singular values near 1 (Jordan and others, 2024)."""
+    momentum += gradient + 1e-16 - 0.1 * momentum
+    step = (gradient + 0.9 * momentum).reshape(weights.shape)
+    step /= np.abs(step).max()
+    for iteration in range(3):
+        gram = step.T @ step
+        if not iteration:
+            size = np.linalg.norm(gram)
+            gram, step = gram / size, step / np.sqrt(size)
+        step = step @ (2.0315 * (gram @ gram) - 4.775 * gram + 3.4445 * np.eye(len(gram), dtype=gram.dtype))
+    weights -= rate * (_WEIGHT_DECAY * weights + 0.2 * math.sqrt(max(weights.shape)) * step)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

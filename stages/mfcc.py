@@ -25,7 +25,7 @@ LIFTER = 1 + 11 * np.sin(np.pi * np.arange(1, CEPSTRA) / 22)
 MEAN_FRAMES_BEFORE = 300
 MEAN_FRAMES_AFTER = 200
 LIVE_MEAN_FRAMES_AFTER = 4
-_WINDOW_SECONDS = 0.025
+WINDOW_SECONDS = 0.025
 _WINDOWS_AT_ONCE = 128
 _PRE_EMPHASIS = 0.97
 _TINY = np.finfo(np.float32).eps
@@ -40,7 +40,7 @@ _DELTA_FRAMES = 2
 
 def cepstra(blocks: Iterable[Floats], rate_hz: int) -> Iterator[Frames]:
     """From blocks of samples to (frames, CEPSTRA). Each 25 ms window is centred on its 10 ms frame."""
-    step, width = rate_hz // FRAME_RATE_HZ, round(rate_hz * _WINDOW_SECONDS)
+    step, width = rate_hz // FRAME_RATE_HZ, round(rate_hz * WINDOW_SECONDS)
     margin, held, done, samples = (width - step) // 2, np.zeros(0, np.float32), 0, 0
     for block in chain(blocks, [None]):
         if block is not None:
@@ -49,14 +49,16 @@ def cepstra(blocks: Iterable[Floats], rate_hz: int) -> Iterator[Frames]:
         if ready > done:
             # The sound is mirrored at both of its ends.
             held = np.pad(held, (0 if done else margin, width if block is None else 0), "symmetric")
-            frames = timed(_cepstra(sliding_window_view(held, width)[::step][: ready - done], rate_hz), done)
+            frames = timed(
+                cepstra_of_windows(sliding_window_view(held, width)[::step][: ready - done], rate_hz), done
+            )
             if block is None:
                 frames.ends[-1] = samples / rate_hz
             yield frames
             held, done = held[(ready - done) * step :], ready
 
 
-def _cepstra(windows: Floats, rate_hz: int) -> Floats:
+def cepstra_of_windows(windows: Floats, rate_hz: int) -> Floats:
     """The same numbers as Kaldi's in its HTK mode, several times sooner."""
     taper, filters, cosines = _transforms(rate_hz)
     values = np.empty((len(windows), CEPSTRA), np.float32)
@@ -77,7 +79,7 @@ def _cepstra(windows: Floats, rate_hz: int) -> Floats:
 @cache
 def _transforms(rate_hz: int) -> tuple[Floats, Floats, Floats]:
     """The window, the (bins, BANDS) triangular mel filters, and the liftered (BANDS, 12) cosine transform."""
-    width = round(rate_hz * _WINDOW_SECONDS)
+    width = round(rate_hz * WINDOW_SECONDS)
     mels = np.log1p(np.fft.rfftfreq(1 << width.bit_length(), 1 / rate_hz) / 700)
     centres, gap = np.linspace(*np.log1p(np.array([60, 0.475 * rate_hz]) / 700), BANDS + 2, retstep=True)
     filters = np.maximum(1 - np.abs(mels[:, None] - centres[1:-1]) / gap, 0)

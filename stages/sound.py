@@ -60,14 +60,14 @@ def from_arrays(arrays: Iterable[Floats], source_hz: float, rate_hz: int, *, liv
 
 def sample_rate_of(path: Path) -> int:
     with open_media(path) as container:
-        return _sound_stream(container, path).sample_rate
+        return _sound_stream(container, path).cctx.sample_rate
 
 
 def _sound_stream(container: InputContainer, path: Path) -> av.AudioStream:
     if not container.streams.audio:
         raise InputError(path, "has no sound")
     stream = container.streams.audio[0]
-    if getattr(stream, "sample_rate", 0) not in _RATES_HZ:
+    if getattr(stream.cctx, "sample_rate", 0) not in _RATES_HZ:
         raise InputError(path, "has no sound that can be decoded")
     return stream
 

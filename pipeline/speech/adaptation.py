@@ -15,12 +15,18 @@ from visemic.speech.shards import sharded
 from visemic.speech.training import card_of
 from visemic.workers import Workers, one_thread
 
-_FINE_TUNING = NetworkRecipe(epochs=2, least_frames=200_000, rate=5e-4)
+_FINE_TUNING = NetworkRecipe(epochs=2, least_frames=200_000, rate=1e-3)
 _PRIOR_FRAMES = 10.0
 
 
 def adapt_speech(
-    model: SpeechModel, corpus: Corpus, *, workers: Workers = Workers(), cache: Cache = Cache(), seed: int = 0
+    model: SpeechModel,
+    corpus: Corpus,
+    *,
+    workers: Workers = Workers(),
+    cache: Cache = Cache(),
+    seed: int = 0,
+    recipe: NetworkRecipe = _FINE_TUNING,
 ) -> SpeechModel:
     """A network is fine-tuned, and Gaussians get maximum a posteriori means."""
     inventory = corpus.lexicon.inventory
@@ -49,7 +55,7 @@ def adapt_speech(
             model = replace(model, mixtures=hmms.mixtures.compact())
         else:
             counts = label_frames(trainer, model.hmms, model.state_scores)
-            network = train_network(trainer, counts, _FINE_TUNING, model.rate_hz, seed, model.network)
+            network = train_network(trainer, counts, recipe, model.rate_hz, seed, model.network)
             model = replace(model, network=network)
         old, new = model.card, card_of(trainer, material, model.card.recipe)
     card = replace(

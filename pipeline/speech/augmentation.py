@@ -7,15 +7,16 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from visemic.data.arrays import Floats, Ints
-from visemic.data.frames import join
 from visemic.data.inventory import SILENCE
 from visemic.stages import mfcc
 from visemic.stages.sound import read_sound
 
 _CURVE_POINTS = 7
+_PACES = (0.9, 1.45)
 
 
 class Augmenter:
@@ -28,26 +29,28 @@ class Augmenter:
     def speech(self, sound: Floats, labels: Ints) -> tuple[Floats, Ints]:
         """The cepstra and labels of the utterance as it might have been recorded elsewhere."""
         random = self._random
-        before, after = (random.choice([0, 10, 50, 150]) for _ in range(2))
+        before, after = (random.choice([0, 0, 10, 30, 120]) for _ in range(2))
         frames = fft.next_fast_len(before + len(labels) + after, real=True)
         labels = np.pad(labels, (before, frames - before - len(labels)))
         sound = np.pad(sound, (before * self._step, (frames - before) * self._step - len(sound)))
         sound /= np.sqrt(np.square(sound).sum() / (self._step * max(np.count_nonzero(labels), 1))) + 1e-9
         # Playing the same spectrum over another length moves the pace, pitch and formants together.
         length = fft.next_fast_len(round(frames * random.uniform(0.88, 1.1)), real=True)
-        labels = labels[((np.arange(length) + 0.5) * frames / length).astype(int)]
+        # Spacing the windows further apart then quickens the pace alone.
+        places = np.arange(0.5, length, np.exp(random.uniform(*np.log(_PACES))))
+        labels = labels[(places * frames / length).astype(int)]
         samples = length * self._step
         spectrum = fft.rfft(sound)[: samples // 2 + 1]
         spectrum = np.pad(spectrum, (0, samples // 2 + 1 - len(spectrum)))
-        if self._chance(0.3):
+        if self._chance(0.2):
             spectrum *= fft.rfft(self._room(), samples)
         if self._chance(0.85):
-            spectrum += self._background(samples, 0.15) * _gain(-random.triangular(5, 32, 55))
-        return self._recorded(spectrum), labels
+            spectrum += self._background(samples, 0.15) * _gain(-random.triangular(5, 40, 55))
+        return self._recorded(spectrum, places), labels
 
     def no_speech(self) -> tuple[Floats, Ints]:
         """Some seconds of noise or music alone."""
-        cepstra = self._recorded(self._background(400 * self._step, 0.75))
+        cepstra = self._recorded(self._background(300 * self._step, 0.75), np.arange(300))
         return cepstra, np.full(len(cepstra), SILENCE)
 
     def _chance(self, probability: float) -> bool:
@@ -90,12 +93,12 @@ class Augmenter:
                 spectrum[spacing : spacing * random.integers(2, 12) : spacing] *= random.uniform(5, 80)
         return spectrum * np.float32(samples / (np.sqrt(2) * np.linalg.norm(spectrum) + 1e-9))
 
-    def _recorded(self, spectrum: Floats) -> Floats:
-        """Cepstra, through a random microphone and line."""
+    def _recorded(self, spectrum: Floats, places: Floats) -> Floats:
+        """The cepstra at `places`, which count frames, through a random microphone and line."""
         random = self._random
         spectrum *= self._curve(len(spectrum), 4, random.uniform(-10, 10))
         bins_per_hz = 2 * len(spectrum) / self._rate_hz
-        if self._chance(0.3):
+        if self._chance(0.25):
             spectrum[round(random.choice([3400, 3700, 3900, 4000, 5400, 7000]) * bins_per_hz) :] *= 1e-3
         if self._chance(0.2):
             low = round(random.uniform(100, 400) * bins_per_hz)
@@ -104,10 +107,12 @@ class Augmenter:
         sound /= np.abs(sound).max() + 1e-9
         if self._chance(0.15):
             sound = np.tanh(sound * np.float32(random.uniform(1, 4)))
-        sound = np.round(sound * 30_000) / 32_768
+        sound = np.round(sound * 30_000)
         if self._chance(0.1):
             sound[: random.integers(3 * self._step)] = 0
-        cepstra = join(mfcc.cepstra([sound], self._rate_hz)).values
+        width = round(self._rate_hz * mfcc.WINDOW_SECONDS)
+        windows = sliding_window_view(np.pad(sound, width // 2, "symmetric"), width)
+        cepstra = mfcc.cepstra_of_windows(windows[(places * self._step).astype(int)], self._rate_hz)
         cepstra[:, : mfcc.ENERGY] = cepstra[:, : mfcc.ENERGY] @ self._vocal_tract()
         return cepstra
 

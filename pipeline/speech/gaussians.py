@@ -36,7 +36,6 @@ _VARIANCE_FLOOR = 0.02
 """As a share of each feature's variance over the corpus."""
 _LEAST_TIED_FRAMES = 100.0
 
-Task = TypeVar("Task")
 Result = TypeVar("Result")
 log = logging.getLogger("visemic")
 
@@ -68,7 +67,7 @@ class Trainer:
     """Holds the corpus's present transcriptions, which realignment improves and thins."""
 
     def __init__(self, shards: Sequence[Shard], units: Units, workers: Workers) -> None:
-        self.units, self._workers, self.dropped = units, workers, 0
+        self.units, self.workers, self.dropped = units, workers, 0
         self.shards = [spelt_plainly(shard, units.symbol_of) for shard in shards]
         count, *totals = reduce(add, self.over(_total_moments))
         self.mean, squares = np.split(np.array(totals) / count, 2)
@@ -77,13 +76,7 @@ class Trainer:
 
     def over(self, work: Callable[[Shard], Result], *, held_out: bool = False) -> Iterator[Result]:
         """The result for each training shard, and for the held-out ones too if asked."""
-        return self.map(work, [shard for shard in self.shards if held_out or not shard.held_out])
-
-    def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        for result in self._workers.map(work, tasks):
-            if isinstance(result, VisemicError):
-                raise result
-            yield result
+        return self.workers.results(work, (shard for shard in self.shards if held_out or not shard.held_out))
 
     def gather(self, hmms: GaussianHmms) -> Statistics:
         return reduce(add, self.over(partial(_gather, hmms)))

@@ -27,6 +27,7 @@ from visemic.workers import one_thread
 
 _CHUNK_FRAMES = 96
 _BATCH_CHUNKS = 16
+_DROPOUT = 0.03
 _SHARDS_MIXED = 4
 _LIVE_SHARE = 0.25
 _JOINED_SHARE = 0.25
@@ -45,7 +46,7 @@ class NetworkRecipe:
     """Each hears the corpus augmented afresh."""
     least_frames: int = 600_000
     """A small corpus gets more epochs, until this many frames have been heard."""
-    rate: float = 3e-3
+    rate: float = 6e-3
     music: tuple[Path, ...] = ()
     """Files with no speech, heard alone and behind the speech."""
 
@@ -71,11 +72,12 @@ def train_network(
         deviations = np.tile(np.sqrt(trainer.variance), STRIDE)
         start = DelayNetwork.random(deviations, recipe.spacings, recipe.width, STRIDE * len(counts), random)
         start = start.as_posteriors(counts, 1)
-    learner, shards = Learner(start, recipe.rate, random), [s for s in trainer.shards if not s.held_out]
+    learner = Learner(start, recipe.rate, random, dropout=_DROPOUT, orthogonal=True)
+    shards = [shard for shard in trainer.shards if not shard.held_out]
     epochs = max(recipe.epochs, recipe.least_frames // int(counts.sum()))
     order = [shards[place] for _ in range(epochs) for place in random.permutation(len(shards))]
     tasks = [(shard, int(random.integers(2**32))) for shard in order]
-    results = trainer.map(partial(_chunks, rate_hz, recipe.music, STRIDE * start.reach), tasks)
+    results = trainer.workers.results(partial(_chunks, rate_hz, recipe.music, STRIDE * start.reach), tasks)
     with one_thread():
         for done in tqdm(range(0, len(tasks), _SHARDS_MIXED), "Training", leave=False, disable=None):
             features, labels = map(np.concatenate, zip(*islice(results, _SHARDS_MIXED), strict=True))

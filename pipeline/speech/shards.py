@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -111,7 +110,7 @@ def sharded(
     read = partial(_read, cache=cache, rate_hz=material.rate_hz, keep_sound=keep_sound)
     waiting: dict[bool, list[_Piece]] = {False: [], True: []}
     pieces = held_frames = 0
-    with _scratch(workers, cache) as scratch:
+    with workers.scratch(cache.folder) as scratch:
         for clip, result in zip(clips, workers.map(read, clips, "Reading sound"), strict=True):
             if isinstance(result, VisemicError):
                 log.error("Skipped %s", result)
@@ -140,17 +139,6 @@ def sharded(
         if not material.shards:
             raise InputError(corpus.root, "holds no clip with both sound and a usable transcript")
         yield material
-
-
-def _scratch(workers: Workers, cache: Cache) -> TemporaryDirectory[str]:
-    """A cluster's workers share the cache's folder, but seldom the temporary one."""
-    parent = cache.folder if workers.scheduler else None
-    try:
-        if parent:
-            parent.mkdir(parents=True, exist_ok=True)
-        return TemporaryDirectory(prefix="visemic-", dir=parent)
-    except OSError as error:
-        raise VisemicError(f"no scratch folder could be made for training: {error}") from error
 
 
 def _rate_for(clips: Sequence[Clip]) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,10 +60,12 @@ def train_speech(
     seed: int = 0,
     recipe: str | SpeechRecipe = "default",
     phoneme_models: Path | None = None,
+    finish: Callable[[SpeechModel, Sequence[Example]], SpeechModel] = tuned,
 ) -> SpeechModel:
     """Clips that cannot be used, or whose transcripts do not match, are left out with a warning each.
 
     `phoneme_models` is an HTK file whose models are transformed instead of ones trained here.
+    `finish` gets the model and the speech that was held out from it.
     """
     if isinstance(recipe, str):
         if recipe not in RECIPES:
@@ -92,7 +95,7 @@ def train_speech(
             counts = label_frames(trainer, hmms.for_search(), hmms.mixtures.score)
             network = train_network(trainer, counts, recipe.network, material.rate_hz, seed)
         model = assemble(trainer, material, inventory, recipe.name, hmms, network)
-        return tuned(model, held_out_examples(trainer))
+        return finish(model, held_out_examples(trainer))
 
 
 def assemble(

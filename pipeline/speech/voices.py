@@ -1,7 +1,5 @@
 """Synthetic speech and music, to widen what the bundled English model hears.
 
-    python -m visemic.speech.voices FOLDER
-
 Needs `flite`, `fluidsynth` and `fluid-soundfont-gm` from Debian, and `piper-tts` and `huggingface_hub`
 from PyPI. Nothing else in visemic does. A rerun keeps the files that are already there.
 """
@@ -11,7 +9,6 @@ from __future__ import annotations
 import json
 import struct
 import subprocess
-import sys
 import wave
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -153,7 +150,3 @@ def synthesise(folder: Path) -> None:
     for number in range(TUNES):
         if not (path := folder / f"music/{number:03}.wav").exists():
             play(path, np.random.default_rng(number))
-
-
-if __name__ == "__main__":
-    synthesise(Path(sys.argv[1]))

@@ -1,0 +1,138 @@
+"""The commands that concern sound alone."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from visemic.cli.options import Clips, CorpusFolder, Jobs, ModelFile, NoCache, Scheduler, Seed
+
+Output = Annotated[Path, Option("--output", "-o", metavar="FILE")]
+Development = Annotated[Path, Option(metavar="CORPUS", help="Transcribed speech to tune on.")]
+DevelopmentClips = Annotated[Path | None, Option(metavar="LIST", help="Tune on these of its clips only.")]
+
+
+def htk_import(
+    file: Annotated[Path, Argument(help="An HTK text file of 3-state phoneme models over 39 MFCCs.")],
+    corpus: CorpusFolder,
+    output: Output,
+    clips: Clips = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Transform HTK phoneme models into a viseme model, and train it on in CORPUS's contexts.
+
+    Example: visemic htk-import hmmdefs corpus -o speech.npz
+    """
+    from visemic.cache import Cache
+    from visemic.data.corpus import Corpus
+    from visemic.data.outputs import check_output
+    from visemic.speech.training import train_speech
+    from visemic.workers import Workers
+
+    check_output(output, [file, clips])
+    speech, workers, cache = (
+        Corpus.open(corpus, clips=clips),
+        Workers(jobs, scheduler),
+        Cache.open(not no_cache),
+    )
+    train_speech(speech, workers=workers, cache=cache, recipe="paper", phoneme_models=file).save(output)
+
+
+def htk_export(
+    source: Annotated[Path, Argument(help="A speech model of the paper's recipe, or a corpus.")],
+    output: Output,
+    clips: Clips = None,
+    jobs: Jobs = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Write a model's visemes, or phoneme models trained on a corpus, as an HTK text file.
+
+    Example: visemic htk-export speech.npz -o hmmdefs
+    """
+    from visemic.cache import Cache
+    from visemic.data.corpus import Corpus
+    from visemic.data.outputs import check_output
+    from visemic.model import load_model
+    from visemic.speech.reuse import export_phonemes, export_visemes
+    from visemic.workers import Workers
+
+    check_output(output, [source, clips])
+    if source.is_dir():
+        export_phonemes(Corpus.open(source, clips=clips), output, Workers(jobs), Cache.open(not no_cache))
+    else:
+        export_visemes(load_model(source), output)
+
+
+def acoustic_tables(
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR")],
+    audio: Annotated[Path | None, Argument(help="A corpus. Default: a small synthetic one.")] = None,
+    test: Annotated[
+        Path | None, Option(metavar="LIST", help="The clips to test on. Default: a fifth of the talkers.")
+    ] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    no_cache: NoCache = False,
+    seed: Seed = 0,
+) -> None:
+    """The audio paper's Tables II and III: baseline against transformed viseme models.
+
+    Example: visemic reproduce acoustic-tables an4 --test an4-test.txt -o out
+    """
+    from visemic.cache import Cache
+    from visemic.experiments.acoustic import run_tables
+    from visemic.workers import Workers
+
+    workers, cache = Workers(jobs, scheduler), Cache.open(not no_cache)
+    echo(run_tables(audio, output, test, workers=workers, cache=cache, seed=seed), nl=False)
+
+
+def speech_peer(
+    corpora: Annotated[list[Path], Argument(help="Transcribed English speech to test on.")],
+    development: Development,
+    development_clips: DevelopmentClips = None,
+    clips: Annotated[Path | None, Option(metavar="LIST", help="Of the first corpus, only these.")] = None,
+    model: ModelFile = None,
+) -> None:
+    """Accuracy, timing and speed beside pocketsphinx's phone loop.
+
+    Example: visemic reproduce speech-peer an4 --clips test.txt --development an4 --development-clips dev.txt
+    """
+    from visemic.bundled import BUNDLED
+    from visemic.cache import Cache
+    from visemic.data.corpus import Corpus
+    from visemic.data.errors import UsageError
+    from visemic.experiments.acoustic_peer import compare_with_pocketsphinx, render_comparison
+    from visemic.model import load_model
+    from visemic.speech.model import SpeechModel
+
+    if not isinstance(speech := load_model(model or BUNDLED["audio"]), SpeechModel):
+        raise UsageError("the model reads video, not audio")
+    tests = {
+        str(each): Corpus.open(each, clips=None if place else clips) for place, each in enumerate(corpora)
+    }
+    tuning = Corpus.open(development, clips=development_clips)
+    echo(render_comparison(compare_with_pocketsphinx(speech, tests, tuning, Cache.open())))
+
+
+def speech_model(
+    data: Annotated[Path, Argument(help="The folder that holds an4/, grid/ and splits/.")],
+    voices: Annotated[Path, Argument(help="Where the synthetic speech and music are, or are to be made.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR")],
+    jobs: Jobs = None,
+    seed: Seed = 0,
+) -> None:
+    """Train the bundled English speech model. docs/speech.md lists what the synthesis needs.
+
+    Example: visemic reproduce speech-model recordings voices -o out
+    """
+    from visemic.cache import Cache
+    from visemic.experiments.acoustic_english import train_english
+    from visemic.workers import Workers
+
+    train_english(data, voices, output, workers=Workers(jobs), cache=Cache.open(), seed=seed)
+
+
+COMMANDS = (htk_import, htk_export)
+EXPERIMENTS = (acoustic_tables, speech_peer, speech_model)

@@ -1,0 +1,226 @@
+"""The audio paper's Tables II and III: baseline against transformed viseme models."""
+
+from __future__ import annotations
+
+import json
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from visemic.alignment import align_clip, pronounced
+from visemic.cache import Cache
+from visemic.data.arrays import Ints
+from visemic.data.corpus import Clip, Corpus
+from visemic.data.errors import InputError, VisemicError
+from visemic.data.files import write_text
+from visemic.data.frames import join
+from visemic.data.inventory import SILENCE, Inventory
+from visemic.data.labels import Labels
+from visemic.data.scoring import Errors, accuracy_interval, count_errors, paired_p_value, pooled, spoken
+from visemic.models.embedded import GaussianHmms
+from visemic.recording import Recording
+from visemic.speech.gaussians import Trainer, Units
+from visemic.speech.model import SpeechModel, cepstra_of
+from visemic.speech.shards import Material, sharded
+from visemic.speech.training import RECIPES, assemble, held_out_examples
+from visemic.speech.tuning import Example, FreeLoop, with_best_penalty
+from visemic.stages import mfcc
+from visemic.workers import Workers, one_thread
+
+COMPLEXITIES = {"low": 4, "medium": 8, "high": 16}
+PAPER = {
+    "baseline": {"low": (57.99, 2.86), "medium": (61.95, 2.82), "high": (64.21, 2.78)},
+    "transformed": {"low": (61.09, 2.83), "medium": (63.80, 2.79), "high": (66.51, 2.74)},
+}
+"""Accuracy and its confidence interval, in percent, on Slovenian telephone speech."""
+TITLES = {
+    "baseline": "Table II: trained as visemes from the start",
+    "transformed": "Table III: transformed from phoneme models",
+    "phonemes": "Phoneme models, mapped to visemes after decoding",
+}
+_TEST_SHARE = 5
+"""One talker in this many is tested, as in the paper."""
+
+log = logging.getLogger("visemic")
+
+
+@dataclass(frozen=True)
+class Row:
+    system: str
+    complexity: str
+    states: int
+    gaussians: int
+    errors: list[Errors]
+    """For each test clip."""
+    unmerged: Errors
+    """With adjacent repeats kept apart."""
+    decoding_seconds: float
+    """For scoring and searching the test clips on one core. The features are the same for all."""
+
+    def figures(self, baseline: Row) -> dict[str, Any]:
+        edits = ([clip.edits for clip in row.errors] for row in (self, baseline))
+        return {
+            "system": self.system,
+            "complexity": self.complexity,
+            "accuracy": pooled(self.errors).accuracy,
+            "interval": accuracy_interval(self.errors),
+            "unmerged_accuracy": self.unmerged.accuracy,
+            "gain": pooled(self.errors).accuracy - pooled(baseline.errors).accuracy,
+            "p": paired_p_value(*edits),
+            "states": self.states,
+            "gaussians": self.gaussians,
+            "kilobytes": self.gaussians * (2 * mfcc.FEATURES + 1) * 4 / 1000,
+            "decoding_seconds": self.decoding_seconds,
+            "paper": PAPER.get(self.system, {}).get(self.complexity),
+        }
+
+
+def run_tables(
+    audio: Path | None, out: Path, test_list: Path | None, *, workers: Workers, cache: Cache, seed: int = 0
+) -> str:
+    """Write `acoustic-tables.md` and `.json` under `out`, and return the first."""
+    synthetic = audio is None
+    if audio is None:
+        from visemic.speech.formants import speak_corpus
+
+        audio = speak_corpus(out / "synthetic-speech", seed)
+    corpus = Corpus.open(audio)
+    tested = Corpus.open(audio, clips=test_list).clips if test_list else _some_talkers(corpus, seed)
+    names = {clip.name for clip in tested}
+    training = replace(corpus, clips=tuple(clip for clip in corpus.clips if clip.name not in names))
+    share = RECIPES["paper"].held_out_share
+    with one_thread(), sharded(training, workers, cache, seed, held_out_share=share) as material:
+        tests = examples_of(tested, material.rate_hz, workers, cache)
+        rows = list(_rows(material, corpus.lexicon.inventory, tests, workers))
+    baselines = {row.complexity: row for row in rows if row.system == "baseline"}
+    figures = {
+        "format": 1,
+        "corpus": audio.resolve().name,
+        "synthetic": synthetic,
+        "training_clips": len(material.clips),
+        "test_clips": len(tests),
+        "test_seconds": sum(len(each.features) for each in tests) / mfcc.FRAME_RATE_HZ,
+        "unseen_talkers": not {clip.talker for clip in tested} & {clip.talker for clip in training.clips},
+        "rows": [row.figures(baselines[row.complexity]) for row in rows],
+    }
+    write_text(out / "acoustic-tables.json", json.dumps(figures, indent=1) + "\n")
+    write_text(out / "acoustic-tables.md", text := _render(figures))
+    return text
+
+
+def reference_of(clip: Clip, cache: Cache) -> Labels:
+    """Never one of our own alignments: a TextGrid, pocketsphinx's, or the lexicon's pronunciation."""
+    if not (labels := clip.labels()):
+        raise InputError(clip.path, "has no transcript")
+    if clip.lexicon.english and (alignment := align_clip(clip, cache)):
+        labels = alignment.labels
+    if not labels.visemes:
+        labels.check_words(clip.lexicon)
+    return labels if labels.visemes else pronounced(labels, clip.lexicon)
+
+
+def examples_of(clips: Sequence[Clip], rate_hz: int, workers: Workers, cache: Cache) -> list[Example]:
+    examples = []
+    for result in workers.map(partial(_example, rate_hz, cache), clips, "Reading references"):
+        if isinstance(result, VisemicError):
+            log.error("Skipped %s", result)
+        else:
+            examples.append(result)
+    if not examples:
+        raise VisemicError("no clip to score has both sound and a usable transcript")
+    return examples
+
+
+def _example(rate_hz: int, cache: Cache, clip: Clip) -> Example:
+    visemes = [viseme.id for viseme in reference_of(clip, cache).visemes]
+    if not (blocks := list(mfcc.features(cepstra_of(Recording(clip.path), cache, rate_hz)))):
+        raise InputError(clip.path, "is too short to hold speech")
+    return Example(join(blocks).values, visemes)
+
+
+def _some_talkers(corpus: Corpus, seed: int) -> Sequence[Clip]:
+    """A fifth of the talkers' clips, or a fifth of the clips if there is only one talker."""
+    if len(corpus.clips) < _TEST_SHARE:
+        raise InputError(corpus.root, f"needs at least {_TEST_SHARE} clips, to test on some of them")
+    talkers = np.random.default_rng(seed).permutation(sorted({clip.talker for clip in corpus.clips}))
+    tested = talkers[: max(len(talkers) // _TEST_SHARE, 1)].tolist()
+    return (
+        [c for c in corpus.clips if c.talker in tested] if len(talkers) > 1 else corpus.clips[::_TEST_SHARE]
+    )
+
+
+def _rows(material: Material, inventory: Inventory, tests: list[Example], workers: Workers) -> Iterator[Row]:
+    threshold = RECIPES["paper"].tying_threshold
+    log.info("Training phoneme models")
+    phonemes = Trainer(material.shards, Units.phonemes(inventory), workers)
+    models, transformed = phonemes.context_independent(), copy(phonemes)
+    tied = transformed.tie(transformed.to_visemes(models, inventory), threshold)
+    log.info("Training the baseline's viseme models")
+    baseline = Trainer(material.shards, Units.visemes(inventory), workers)
+    systems: dict[str, tuple[Trainer, GaussianHmms]] = {
+        "baseline": (baseline, baseline.tie(baseline.context_independent(), 0.0, len(tied.mixtures))),
+        "transformed": (transformed, tied),
+        "phonemes": (phonemes, phonemes.tie(models, threshold)),
+    }
+    # The same held-out speech tunes all three.
+    development = held_out_examples(phonemes)
+    for system, (trainer, hmms) in systems.items():
+        log.info("Growing and testing: %s", TITLES[system])
+        steps, units = trainer.grow(hmms, max(COMPLEXITIES.values())), trainer.units
+        for complexity, gaussians in COMPLEXITIES.items():
+            model = assemble(trainer, material, Inventory(units.names, {}), system, steps[gaussians])
+            model = with_best_penalty(model, development, units.viseme_of)
+            size = len(hmms.mixtures), steps[gaussians].mixtures.gaussians
+            yield Row(system, complexity, *size, *_test(model, units.viseme_of, tests))
+
+
+def _test(model: SpeechModel, viseme_of: Ints, tests: list[Example]) -> tuple[list[Errors], Errors, float]:
+    loop = FreeLoop(model)
+    loop.read(model.state_scores(tests[0].features))  # compiles the search
+    started = time.process_time()
+    strings = [viseme_of[loop.read(model.state_scores(each.features))].tolist() for each in tests]
+    seconds = time.process_time() - started
+    pairs = [(each.visemes, string) for each, string in zip(tests, strings, strict=True)]
+    unmerged = pooled(count_errors(*([k for k in ids if k != SILENCE] for ids in pair)) for pair in pairs)
+    return [count_errors(*map(spoken, pair)) for pair in pairs], unmerged, seconds
+
+
+def _render(figures: dict[str, Any]) -> str:
+    talkers = "talkers who are" + " not" * figures["unseen_talkers"]
+    lines = [
+        f"# Acoustic viseme models on {figures['corpus']}",
+        *["\nSYNTHETIC SPEECH: these figures show that the experiment runs, and say nothing of accuracy."]
+        * figures["synthetic"],
+        f"\nTrained on {figures['training_clips']} clips. Tested on {figures['test_clips']} others"
+        f" ({figures['test_seconds']:.0f} s), by {talkers} in training. Accuracies are free viseme accuracy in"
+        " percent. Intervals resample clips, and p is a paired sign-flip test against the baseline."
+        " The paper's figures are for Slovenian telephone speech.",
+    ]
+    heads = ["Complexity", "Accuracy", "95% interval", "Repeats unmerged", "Against baseline", "States"]
+    heads += ["Size (kB)", "Decoding (s)", "Paper"]
+    for system, title in TITLES.items():
+        table = [heads, ["---"] * len(heads), *(_cells(r) for r in figures["rows"] if r["system"] == system)]
+        lines += [f"\n## {title}\n", *(f"| {' | '.join(cells)} |" for cells in table)]
+    return "\n".join(lines) + "\n"
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    low, high = row["interval"]
+    return [
+        f"{row['complexity']} ({COMPLEXITIES[row['complexity']]})",
+        f"{100 * row['accuracy']:.1f}",
+        f"{100 * low:.1f} to {100 * high:.1f}",
+        f"{100 * row['unmerged_accuracy']:.1f}",
+        "" if row["system"] == "baseline" else f"{100 * row['gain']:+.1f} (p = {row['p']:.2g})",
+        str(row["states"]),
+        f"{row['kilobytes']:.0f}",
+        f"{row['decoding_seconds']:.2f}",
+        "{:.2f} ± {:.2f}".format(*row["paper"]) if row["paper"] else "",
+    ]

@@ -109,7 +109,7 @@ def _mono(channels: Floats) -> Floats:
         return channels[0].astype(np.float32, copy=False)
     mean, energies = channels.mean(axis=0), np.square(channels).sum(axis=1)
     cancels = np.square(mean).sum() < 0.1 * energies.max() / len(channels) ** 2
-    return (channels[energies.argmax()] if cancels else mean).astype(np.float32, copy=False)
+    return np.ascontiguousarray(channels[energies.argmax()] if cancels else mean, np.float32)
 
 
 def _on_the_clock(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tuple[Floats, int]]:

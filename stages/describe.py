@@ -11,10 +11,10 @@ import numpy as np
 
 from visemic.data.arrays import Floats
 from visemic.data.frames import Frames, with_context
-from visemic.stages.mouth import EDGE_POINTS
+from visemic.stages.lips import EDGE_POINTS
 
-PATCH_SHAPE = (21, 24)
-_CELLS = (7, 8)
+PATCH_SHAPE = (24, 24)
+_CELLS = (8, 8)
 _PIXELS, _HALF_CELLS = PATCH_SHAPE[0] * PATCH_SHAPE[1], _CELLS[0] * _CELLS[1] // 2
 
 _POINTS = np.arange(EDGE_POINTS)
@@ -25,7 +25,7 @@ _MIRRORED = _LEFT - _LEFT % EDGE_POINTS + (EDGE_POINTS // 2 - _LEFT) % EDGE_POIN
 GROUPS = np.cumsum([0, _PIXELS // 2, 4 * _HALF_CELLS, 2 * _HALF_CELLS, 2 * len(_LEFT)])
 """Where the pixels, edges, motion and shape begin among the features, and where the last end."""
 FEATURES = int(GROUPS[-1])
-MOVES_WITH_LIPS = np.array([9.2, 1.3, 2.8, 0.77])
+MOVES_WITH_LIPS = np.array([9.2, 1.3, 2.6, 0.86])
 """The root of each group's total variance in ordinary speech."""
 
 _FLAT_TEXTURE = 0.01

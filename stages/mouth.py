@@ -1,7 +1,7 @@
 """Tracking the mouth: a steady crop and the inner and outer lip edges, for every picture.
 
 The face mesh runs on key frames only. Between them a template follows the head and optical flow
-follows the lips. A poor match, as after a jerk or a cut, makes the frame a key frame at once.
+follows the lips. A jerk, a cut or a new mouth shape makes the frame a key frame at once.
 """
 
 from __future__ import annotations
@@ -14,17 +14,17 @@ from itertools import count
 import cv2
 import numpy as np
 
-from visemic.data.arrays import Floats
+from visemic.data.arrays import Pixels
 from visemic.data.frames import Frames
-from visemic.stages.face import OUTER_LIP, Mesh, find_faces, fit_mesh, same_face
+from visemic.stages.face import Mesh, find_faces, fit_mesh, same_face
 from visemic.stages.head import HeadTemplate
+from visemic.stages.lips import EDGE_POINTS, LipFinder
 from visemic.stages.video import Picture, Region
 
 VERSION = 1
 CROP_SHAPE = (56, 64)
 CROP = Region(-0.61 - 0.2j, 1 / 52)
 """The crop's pixels in the head's coordinates."""
-EDGE_POINTS = len(OUTER_LIP)
 
 MOUTH = np.dtype(
     [
@@ -38,6 +38,7 @@ MOUTH = np.dtype(
 MAX_FACES = 6
 MIN_STEP_SECONDS = 0.012
 """Pictures closer together than this add nothing at 50 fps."""
+_LEAST_KEY_SECONDS = 0.1
 _SEARCH_SECONDS = 3.0
 """How often to look for people who have come into view."""
 _CLOSE_SEARCH_SECONDS = 0.5
@@ -52,16 +53,12 @@ _TURN_DEGREES = (20.0, 55.0)
 """A face is wholly clear up to the first angle from the camera, and hardly at all from the second."""
 _TAKEOVER = 1.5
 """Another face is read once its mouth moves this many times as much as the current one's."""
-_ALONG_LIP = np.array(
-    [np.roll([2, 1, *[0] * (EDGE_POINTS - 3), 1], i) / 4 for i in range(EDGE_POINTS)], np.float32
-)
-"""Averages each point's step with its neighbours', which keeps the edges smooth."""
 
 
 @dataclass(frozen=True)
 class Tracking:
-    key_frame_seconds: float = 1.0
-    """0 runs the mesh on every frame."""
+    key_frame_seconds: float = 2.0
+    """The longest time between key frames. 0 runs the mesh on every frame."""
     face: int | None = None
     """Which face to read, counting from 1 at the left. None follows whoever is speaking."""
     block_seconds: float = 3.2
@@ -94,10 +91,8 @@ class _Face:
         self.records: dict[int, tuple[tuple[object, ...], float]] = {}
         self.movement = 0.0
         """How far the lips have opened and closed lately."""
-        self._view, self._velocity, self._opening = mesh.head, 0j, math.nan
-        self._crop: Floats | None = None
-        self._drift, self._drift_kept = np.zeros(2 * EDGE_POINTS, np.complex64), 0.0
-        """How far the flow has strayed from the mesh. It fades, so that key frames make no jolt."""
+        self._view, self._velocity, self._elapsed = mesh.head, 0j, 0.0
+        self._lips, self._usual_opening = LipFinder(), math.nan
         self._anchor(picture, mesh)
 
     @property
@@ -115,7 +110,7 @@ class _Face:
 
     def follow(self, picture: Picture, key_frame_seconds: float) -> bool:
         """Move on to `picture`. False if this person is no longer there."""
-        elapsed, before = picture.time - self.time, self.head
+        self._elapsed, before = picture.time - self.time, self.head
         guess = Region(before.origin + self._velocity, before.unit)
         head, likeness = self._template.locate(picture, guess)
         tracked = likeness > _TRACKED_LIKENESS
@@ -130,47 +125,34 @@ class _Face:
                 return False
             self._anchor(picture, mesh)
         drifted = abs(self.head.local(view.origin)) > 0.15
-        pull = 1.0 if drifted else 1 - math.exp(-elapsed / _STEADYING_SECONDS)
+        pull = 1.0 if drifted else 1 - math.exp(-self._elapsed / _STEADYING_SECONDS)
         self._view = Region(*(old + pull * (new - old) for old, new in zip(view, self.head, strict=True)))
-        self.movement *= math.exp(-elapsed / 2)
-        self._drift_kept = (
-            math.exp(-3 * elapsed / key_frame_seconds) if key_frame_seconds and tracked else 0.0
-        )
         return True
 
     def record(self, picture: Picture, place: int) -> None:
         region = self._view.within(CROP)
-        crop = cv2.convertScaleAbs(picture.grey(region, CROP_SHAPE))
-        flowed = None if self._crop is None else _flow_lips(self._crop, crop, self._lips)
-        if flowed is None or self._key_time == picture.time:
-            self._lips: Floats = region.local(self._mesh.lips).astype(np.complex64)
-            self._drift += 0 if flowed is None else flowed - self._lips
-            opening = float((self._lips[EDGE_POINTS + 15] - self._lips[EDGE_POINTS + 5]).imag)
-            self.movement += 0.0 if math.isnan(self._opening) else abs(opening - self._opening)
-            self._opening = opening
+        self._crop: Pixels = cv2.convertScaleAbs(picture.grey(region, CROP_SHAPE))
+        wanted = not self._lips.look(self._crop) and picture.time - self._key_time > _LEAST_KEY_SECONDS
+        if wanted and (mesh := fit_mesh(picture, self.square)):
+            self._anchor(picture, mesh)
+        if self._key_time == picture.time:
+            self._lips.learn(lips := region.local(self._mesh.lips).astype(np.complex64))
         else:
-            self._lips = flowed
-        self._crop = crop
-        self._drift *= self._drift_kept
-        clarity = np.interp(self._mesh.turn_degrees, _TURN_DEGREES, (1, 0.1))
-        self.records[place] = (crop, self._lips + self._drift, region, self.shot), float(clarity)
+            lips = self._lips.find()
+        self._note_opening((lips.item(EDGE_POINTS + 15) - lips.item(EDGE_POINTS + 5)).imag)
+        turned = (self._mesh.turn_degrees - _TURN_DEGREES[0]) / (_TURN_DEGREES[1] - _TURN_DEGREES[0])
+        self.records[place] = (self._crop, lips, region, self.shot), min(max(1 - 0.9 * turned, 0.1), 1)
+
+    def _note_opening(self, opening: float) -> None:
+        change = 0.0 if math.isnan(self._usual_opening) else opening - self._usual_opening
+        self._usual_opening = opening - change * math.exp(-self._elapsed / 0.2)
+        self.movement = self.movement * math.exp(-self._elapsed / 2) + abs(change) * self._elapsed
 
 
 def _settled_mesh(picture: Picture, square: Region) -> Mesh | None:
     """A first fit in a rough square is only good enough to place the square for a second."""
     mesh = fit_mesh(picture, square)
     return mesh and fit_mesh(picture, mesh.head.within(mesh.frame))
-
-
-def _flow_lips(before: Floats, after: Floats, lips: Floats) -> Floats:
-    """Carry both edges along with the flesh between them, since closed inner edges cannot be told apart."""
-    flesh = (0.7 * lips[:EDGE_POINTS] + 0.3 * lips[EDGE_POINTS:]).view(np.float32).reshape(-1, 2)
-    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 0.1)
-    moved, _, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, flesh, flesh.copy(), winSize=(8, 8), maxLevel=2, criteria=stop
-    )
-    steps = _ALONG_LIP @ np.minimum(np.maximum(moved - flesh, -10), 10)
-    return (lips.reshape(2, -1) + steps.view(np.complex64).ravel()).ravel()
 
 
 class _Scene:

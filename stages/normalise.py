@@ -14,7 +14,8 @@ import numpy as np
 from visemic.data.arrays import Floats, Ints
 from visemic.data.frames import Frames, with_context
 from visemic.stages.describe import GROUPS, MOVES_WITH_LIPS, PATCH_SHAPE, describe
-from visemic.stages.mouth import CROP_SHAPE, EDGE_POINTS, MIN_STEP_SECONDS
+from visemic.stages.lips import EDGE_POINTS
+from visemic.stages.mouth import CROP_SHAPE, MIN_STEP_SECONDS
 from visemic.stages.resample import FRAME_RATE_HZ, resample
 
 VERSION = 1
@@ -22,7 +23,7 @@ WINDOW_SECONDS = 2.0
 """Averages reach this far back and, unless the input is live, this far ahead. They never cross a cut."""
 
 _ROWS, _COLUMNS = np.indices(PATCH_SHAPE)
-GRID = ((_COLUMNS - _COLUMNS.mean() + 1j * (_ROWS - 0.42 * PATCH_SHAPE[0])) * 1.4 / PATCH_SHAPE[1]).astype(
+GRID = ((_COLUMNS - _COLUMNS.mean() + 1j * (_ROWS - 0.42 * PATCH_SHAPE[0])) * 1.6 / PATCH_SHAPE[1]).astype(
     "F"
 )
 """The patch's pixels, in mouth widths from the middle of the lips."""

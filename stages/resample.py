@@ -12,6 +12,8 @@ from visemic.data.frames import Frames, join
 
 FRAME_RATE_HZ = 50
 _BLOCK_FRAMES = 500
+_HELD = 8
+"""Pictures kept from one block to the next: enough to span a frame at any rate."""
 _EARLY_SECONDS = 0.1
 """The first picture also stands for this much time before it. Anything earlier is a gap."""
 
@@ -21,7 +23,8 @@ def interpolate(times: Floats, values: Floats, wanted: Floats) -> Floats:
     places = np.interp(wanted, times, np.arange(len(times)))
     before = places.astype(int)
     share = (places - before).astype(np.float32)[:, None]
-    return values[before] * (1 - share) + values[np.minimum(before + 1, len(times) - 1)] * share
+    first = values[before]
+    return first + share * (values[np.minimum(before + 1, len(times) - 1)] - first)
 
 
 def resample(blocks: Iterable[Frames]) -> Iterator[Frames]:
@@ -29,7 +32,7 @@ def resample(blocks: Iterable[Frames]) -> Iterator[Frames]:
     held: Frames | None = None
     done = 0
     for block in blocks:
-        held = join([held.cut(-1), block]) if held else block
+        held = join([held.cut(-_HELD), block]) if held else block
         ready = math.floor(_middles(held)[-1] * FRAME_RATE_HZ + 0.5)
         ready = min(ready, _frame_count(held) - 1)
         yield from _frames(held, done, ready, ready / FRAME_RATE_HZ)

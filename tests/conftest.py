@@ -38,3 +38,20 @@ def cli(monkeypatch, capfd):
         return SimpleNamespace(code=ending.value.code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    from visemic.demo import draw_corpus
+
+    return draw_corpus(tmp_path_factory.mktemp("drawn"), repeats=5, test_repeats=2)
+
+
+@pytest.fixture(scope="session")
+def drawn_model(drawn, tmp_path_factory):
+    """The file of a lip model that was trained on the drawn talker."""
+    import visemic
+
+    path = tmp_path_factory.mktemp("model") / "drawn.npz"
+    visemic.train(drawn.train, jobs=2).save(path)
+    return path

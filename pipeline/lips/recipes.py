@@ -56,7 +56,7 @@ class LipRecipe:
     codebook_share: float = 0.2
     """Of the features, chosen at random for each codebook."""
     rehearsals: int = 1200
-    """The HMMs train on this many takes, each disguised afresh, so on outputs that the network has not fitted."""
+    """The HMMs train on this many takes, disguised afresh, so on outputs that the network never fitted."""
     samples_per_viseme: int | None = None
     boosting: Boosting = field(
         default_factory=lambda: Boosting(
@@ -78,7 +78,7 @@ PAPER = LipRecipe(
     codebook_share=1,
     samples_per_viseme=100,
     boosting=Boosting(),
-    search=Search(duration_weight=0, prior_weight=0, one_path=False, beam=20),
+    search=Search(penalty=5, duration_weight=0, prior_weight=0, one_path=False, beam=20),
 )
 ALIGNING = LipRecipe(
     name="aligning",

@@ -136,13 +136,17 @@ def adapt(
     scheduler: str | None = None,
     cache: bool = True,
 ) -> Model:
-    """A lip model fitted to one person's video. Clips with no transcript are labelled from their sound."""
+    """A model fitted to one person. Video with no transcript is labelled from its own sound."""
     from visemic.lips.adaptation import adapt_lips
     from visemic.model import load_model
 
     start = _model(model) or BUNDLED["video"]
     start = load_model(start) if isinstance(start, Path) else start
     opened, workers = _corpus(corpus, clips, lexicon), Workers(jobs, scheduler)
+    if start.medium == "audio":
+        from visemic.speech.adaptation import adapt_speech
+
+        return adapt_speech(start, opened, workers=workers, cache=Cache.open(cache), seed=seed)
     return adapt_lips(
         start, opened, workers=workers, cache=Cache.open(cache), seed=seed, transcripts=transcripts
     )

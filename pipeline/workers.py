@@ -6,10 +6,12 @@ import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
+from multiprocessing import parent_process
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -23,6 +25,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+_AHEAD = 6
 _FEW_ITEMS = 8
 """Unless asked, so few are not worth the start-up of more processes."""
 
@@ -141,6 +144,18 @@ class Workers:
                 logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
                 cause = "the Dask scheduler went away; run the command again to carry on"
                 raise VisemicError(f"{self.scheduler}: {cause}") from error
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, made on a second thread while the last are used, if there is a core to spare."""
+    if parent_process() or Workers(None).cores == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as thread:
+        coming: Future[list[Item]] = thread.submit(list, islice(items, _AHEAD))
+        while batch := coming.result():
+            coming = thread.submit(list, islice(items, _AHEAD))
+            yield from batch
 
 
 @cache

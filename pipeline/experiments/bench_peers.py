@@ -90,7 +90,7 @@ def sound_seconds(sounds: Sequence[Floats]) -> tuple[float, float]:
     """Ours and pocketsphinx's, from samples in memory."""
     from visemic.experiments.acoustic_peer import PeerSettings, phone_loop
 
-    readers = partial(visemic.decode, sample_rate=RATE_HZ), phone_loop(PeerSettings(2.0, 0.0))
+    readers = partial(visemic.decode, sample_rate=RATE_HZ), phone_loop(PeerSettings(3.0, 0.0))
     for read in readers:
         read(sounds[0])
     ours, theirs = np.sum([[seconds_of(partial(read, each)) for read in readers] for each in sounds], axis=0)

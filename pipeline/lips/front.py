@@ -111,7 +111,13 @@ def train_projection(front: Front, screening: Screening, settings: NetworkRecipe
     assert start
     seconds = sum(take.speech_seconds for take in screening.takes)
     steps = int(np.clip(settings.steps_per_second * seconds, settings.least_steps, settings.most_steps))
-    learner = Learner(_respaced(start.network, 1 / _TICK), settings.rate, random)
+    learner = Learner(
+        _respaced(start.network, 1 / _TICK),
+        settings.rate,
+        random,
+        orthogonal=settings.orthogonal,
+        dropout=settings.dropout,
+    )
     showings = screening.showings(_POOL_TAKES // 4 + _FRESH_TAKES * steps, front.pca)
     pool, width = deque(islice(showings, _POOL_TAKES // 4), _POOL_TAKES), front.pca.shape[1]
     reach, mixes = learner.network.reach, np.zeros(0)

@@ -21,6 +21,8 @@ class NetworkRecipe:
     least_steps: int = 200
     most_steps: int = 2000
     rate: float = 4e-3
+    orthogonal: bool = False
+    dropout: float = 0.1
     scrambling: float = 0.4
     """Each chunk's components are mixed at random by this much, as another face would mix them."""
 

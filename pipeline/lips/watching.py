@@ -10,6 +10,7 @@ from visemic.data.frames import Frames
 from visemic.recording import Recording
 from visemic.stages import mouth, normalise
 from visemic.stages.video import pictures_of, read_video
+from visemic.workers import read_ahead
 
 KEY_FRAME_SECONDS = mouth.Tracking.key_frame_seconds
 _LIVE_BLOCK_SECONDS = 0.03
@@ -21,7 +22,8 @@ def mouths_of(recording: Recording, cache: Cache, key_frame_seconds: float = KEY
 
     def read() -> Iterator[Frames]:
         if recording.arrays is None:
-            return mouth.track_mouths(read_video(recording.path, recording.warnings), tracking)
+            pictures = read_video(recording.path, recording.warnings)
+            return mouth.track_mouths(pictures if recording.live else read_ahead(pictures), tracking)
         return mouth.track_mouths(pictures_of(recording.arrays, recording.rate_hz), tracking)
 
     return cache.feed(recording, "mouths", (mouth.VERSION, tracking), read)

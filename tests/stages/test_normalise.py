@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from visemic.data.frames import Frames, join
 from visemic.demo import draw_utterance
 from visemic.stages.describe import FEATURES
-from visemic.stages.mouth import Tracking, track_mouths
+from visemic.stages.mouth import track_mouths
 from visemic.stages.normalise import normalise
 from visemic.stages.pca import fit_pca
 from visemic.stages.quantise import SYMBOLS, Codebooks
@@ -16,8 +16,8 @@ from visemic.stages.video import pictures_of
 TEXT = "mouth show father we are joke"
 
 
-def mouths_in(frames, fps=25, tracking=Tracking()):
-    return join(track_mouths(pictures_of(frames, fps), tracking))
+def mouths_in(frames, fps=25):
+    return join(track_mouths(pictures_of(frames, fps)))
 
 
 def likeness(a, b):

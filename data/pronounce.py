@@ -28,7 +28,7 @@ _ENOUGH_SPELLINGS = 3
 
 
 def guess_pronunciation(word: str) -> Pronunciation:
-    """ARPAbet for a word in lower-case ASCII. Numbers in it are read out, and a part with no vowel is spelt."""
+    """ARPAbet for a word in lower-case ASCII. Numbers are read out, and a part with no vowel is spelt."""
     lexicon, said = Lexicon(), list[str]()
     for part in (each for run in re.findall(r"[a-z']+|\d{1,2}", word) for each in split_words(run)):
         if known := lexicon.pronunciations(part):

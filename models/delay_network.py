@@ -111,7 +111,7 @@ class DelayNetwork:
     def check(self, inputs: int, states: int) -> None:
         """Raise ValueError unless the arrays fit each other and these sizes."""
         width = len(self.weights)
-        wanted = [(inputs,)]
+        wanted: list[tuple[int, ...]] = [(inputs,)]
         for depth in range(len(self.layers)):
             wanted += [(_TAPS, width if depth else inputs, width), (width,)]
         got = [array.shape for array in (self.scales, *self.parameters)]

@@ -81,7 +81,7 @@ def _transforms(rate_hz: int) -> tuple[Floats, Floats, Floats]:
     """The window, the (bins, BANDS) triangular mel filters, and the liftered (BANDS, 12) cosine transform."""
     width = round(rate_hz * WINDOW_SECONDS)
     mels = np.log1p(np.fft.rfftfreq(1 << width.bit_length(), 1 / rate_hz) / 700)
-    centres, gap = np.linspace(*np.log1p(np.array([60, 0.475 * rate_hz]) / 700), BANDS + 2, retstep=True)
+    centres, gap = np.linspace(np.log1p(60 / 700), np.log1p(0.475 * rate_hz / 700), BANDS + 2, retstep=True)
     filters = np.maximum(1 - np.abs(mels[:, None] - centres[1:-1]) / gap, 0)
     cosines = cosine_basis(np.arange(BANDS)) * LIFTER
     return np.hamming(width).astype(np.float32), filters.astype(np.float32), cosines.astype(np.float32)

@@ -74,7 +74,8 @@ def _sound_stream(container: InputContainer, path: Path) -> av.AudioStream:
 
 def _resample(pieces: Iterable[tuple[Floats, int]], rate_hz: int, live: bool) -> Iterator[Floats]:
     """From ((channels, samples) floats, their rate) to mono blocks at `rate_hz`. The rate may change."""
-    resampler, source_hz, held, seconds = None, 0, [], 0.0
+    resampler: av.AudioResampler | None = None
+    source_hz, held, seconds = 0, list[Floats](), 0.0
 
     def drain(last: bool) -> Iterator[Floats]:
         if not resampler:

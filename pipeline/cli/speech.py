@@ -113,7 +113,7 @@ def speech_peer(
         str(each): Corpus.open(each, clips=None if place else clips) for place, each in enumerate(corpora)
     }
     tuning = Corpus.open(development, clips=development_clips)
-    echo(render_comparison(compare_with_pocketsphinx(speech, tests, tuning, Cache.open())))
+    echo(render_comparison(compare_with_pocketsphinx(speech, tests, tuning, Cache.open())), nl=False)
 
 
 def speech_model(

@@ -24,6 +24,7 @@ from visemic.data.frames import join
 from visemic.data.inventory import SILENCE, Inventory
 from visemic.data.labels import Labels
 from visemic.data.scoring import Errors, accuracy_interval, count_errors, paired_p_value, pooled, spoken
+from visemic.experiments.tables import Table, render_tables
 from visemic.models.embedded import GaussianHmms
 from visemic.recording import Recording
 from visemic.speech.gaussians import Trainer, Units
@@ -85,7 +86,7 @@ class Row:
 def run_tables(
     audio: Path | None, out: Path, test_list: Path | None, *, workers: Workers, cache: Cache, seed: int = 0
 ) -> str:
-    """Write `acoustic-tables.md` and `.json` under `out`, and return the first."""
+    """Write `acoustic-tables.md` and `.json` under `out`, and return the tables as text."""
     synthetic = audio is None
     if audio is None:
         from visemic.speech.formants import speak_corpus
@@ -111,8 +112,8 @@ def run_tables(
         "rows": [row.figures(baselines[row.complexity]) for row in rows],
     }
     write_text(out / "acoustic-tables.json", json.dumps(figures, indent=1) + "\n")
-    write_text(out / "acoustic-tables.md", text := _render(figures))
-    return text
+    write_text(out / "acoustic-tables.md", _render(figures, markdown=True))
+    return _render(figures, markdown=False)
 
 
 def reference_of(clip: Clip, cache: Cache) -> Labels:
@@ -177,8 +178,8 @@ def _rows(material: Material, inventory: Inventory, tests: list[Example], worker
         for complexity, gaussians in COMPLEXITIES.items():
             model = assemble(trainer, material, Inventory(units.names, {}), system, steps[gaussians])
             model = with_best_penalty(model, development, units.viseme_of)
-            size = len(hmms.mixtures), steps[gaussians].mixtures.gaussians
-            yield Row(system, complexity, *size, *_test(model, units.viseme_of, tests))
+            results = _test(model, units.viseme_of, tests)
+            yield Row(system, complexity, len(hmms.mixtures), steps[gaussians].mixtures.gaussians, *results)
 
 
 def _test(model: SpeechModel, viseme_of: Ints, tests: list[Example]) -> tuple[list[Errors], Errors, float]:
@@ -192,23 +193,24 @@ def _test(model: SpeechModel, viseme_of: Ints, tests: list[Example]) -> tuple[li
     return [count_errors(*map(spoken, pair)) for pair in pairs], unmerged, seconds
 
 
-def _render(figures: dict[str, Any]) -> str:
-    talkers = "talkers who are" + " not" * figures["unseen_talkers"]
-    lines = [
-        f"# Acoustic viseme models on {figures['corpus']}",
-        *["\nSYNTHETIC SPEECH: these figures show that the experiment runs, and say nothing of accuracy."]
-        * figures["synthetic"],
-        f"\nTrained on {figures['training_clips']} clips. Tested on {figures['test_clips']} others"
-        f" ({figures['test_seconds']:.0f} s), by {talkers} in training. Accuracies are free viseme accuracy in"
-        " percent. Intervals resample clips, and p is a paired sign-flip test against the baseline."
-        " The paper's figures are for Slovenian telephone speech.",
-    ]
+def _render(figures: dict[str, Any], *, markdown: bool) -> str:
+    opening = (
+        f"Trained on {figures['training_clips']} clips of {figures['corpus']}, and tested on"
+        f" {figures['test_clips']} others ({figures['test_seconds']:.0f} s) by talkers who are"
+        f"{' not' * figures['unseen_talkers']} in training.\nFree viseme accuracy is in percent. Intervals"
+        " resample clips, and p is from a paired sign-flip test.\nThe paper's figures are for Slovenian"
+        " telephone speech."
+    )
+    if figures["synthetic"]:
+        opening = (
+            f"SYNTHETIC SPEECH: this shows that the experiment runs, and is no accuracy claim.\n\n{opening}"
+        )
     heads = ["Complexity", "Accuracy", "95% interval", "Repeats unmerged", "Against baseline", "States"]
     heads += ["Size (kB)", "Decoding (s)", "Paper"]
-    for system, title in TITLES.items():
-        table = [heads, ["---"] * len(heads), *(_cells(r) for r in figures["rows"] if r["system"] == system)]
-        lines += [f"\n## {title}\n", *(f"| {' | '.join(cells)} |" for cells in table)]
-    return "\n".join(lines) + "\n"
+    rows = {system: [_cells(row) for row in figures["rows"] if row["system"] == system] for system in TITLES}
+    return render_tables(
+        opening, (Table(TITLES[each], heads, rows[each]) for each in TITLES), markdown=markdown
+    )
 
 
 def _cells(row: dict[str, Any]) -> list[str]:

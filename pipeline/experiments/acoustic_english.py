@@ -77,7 +77,7 @@ def train_english(data: Path, voices: Path, out: Path, *, workers: Workers, cach
 
 
 def _lean_to_closure(model: SpeechModel, heard: Sequence[Heard]) -> float:
-    """A p, b or m with the lips apart is the error that viewers notice, so PP gets the benefit of the doubt."""
+    """A p, b or m with the lips apart is the error that viewers notice, so doubts go to PP."""
     for lean in _LEANS:
         figures = figures_of(model_reader(leaning(model, CLOSED, lean)), heard)
         met = figures["closures_met"] / figures["closures"]

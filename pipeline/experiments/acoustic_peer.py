@@ -21,6 +21,7 @@ from visemic.data.track import Track, Viseme
 from visemic.decoding import Decoder
 from visemic.evaluation import ClipScore, Evaluation
 from visemic.experiments.acoustic import examples_of, reference_of
+from visemic.experiments.tables import Table, render_tables
 from visemic.recording import Recording
 from visemic.speech.model import SpeechModel
 from visemic.speech.tuning import with_best_penalty
@@ -103,19 +104,23 @@ def compare_with_pocketsphinx(
 def render_comparison(figures: dict[str, Any]) -> str:
     heads = ["Corpus", "System", "Clips", "Accuracy", "95% interval", "Boundary error (ms)"]
     heads += ["Lips closed in time", "Calibration error", "× real time"]
-    table = [heads, ["---"] * len(heads)]
-    for row in figures["rows"]:
-        cells = [row["corpus"], row["system"], str(row["clips"]), f"{row['accuracy']:.1%}"]
-        cells += [
+    rows = [
+        [
+            row["corpus"],
+            row["system"],
+            str(row["clips"]),
+            f"{row['accuracy']:.1%}",
             "{:.1%} to {:.1%}".format(*row["interval"]),
             f"{1000 * (row['boundary_error_seconds'] or 0):.0f}",
+            f"{row['closures_met']} of {row['closures']}",
+            f"{row['calibration_error'] or 0:.3f}" if row["system"] == "visemic" else "",
+            f"{row['times_real_time']:.0f}",
         ]
-        cells += [f"{row['closures_met']} of {row['closures']}"]
-        cells += [f"{row['calibration_error'] or 0:.3f}" if row["system"] == "visemic" else ""]
-        table.append([*cells, f"{row['times_real_time']:.0f}"])
-    lines = [f"| {' | '.join(cells)} |" for cells in table]
-    tuning = "pocketsphinx: language weight {language_weight:g}, insertion penalty {penalty:g}"
-    return "\n".join([*lines, "", tuning.format(**figures["settings"])])
+        for row in figures["rows"]
+    ]
+    note = "pocketsphinx: language weight {language_weight:g}, insertion penalty {penalty:g}"
+    table = Table("Free visemes from sound", heads, rows, note.format(**figures["settings"]))
+    return render_tables("", [table], markdown=False)
 
 
 def closures_met(reference: Sequence[Viseme], read: Sequence[Viseme]) -> list[bool]:

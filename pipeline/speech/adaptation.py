@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from visemic.cache import Cache
@@ -12,19 +13,21 @@ from visemic.speech.gaussians import ROUNDS, Trainer, Units
 from visemic.speech.hybrid import NetworkRecipe, label_frames, train_network
 from visemic.speech.model import SpeechModel
 from visemic.speech.shards import sharded
-from visemic.speech.training import card_of
+from visemic.speech.training import IN_PROCESS, NO_CACHE, card_of
 from visemic.workers import Workers, one_thread
 
 _FINE_TUNING = NetworkRecipe(epochs=2, least_frames=200_000, rate=1e-3)
 _PRIOR_FRAMES = 10.0
+_WORST_MISFIT = 2.0
+"""As a multiple of the shortfall at which a grammar's sentence is rejected."""
 
 
 def adapt_speech(
     model: SpeechModel,
     corpus: Corpus,
     *,
-    workers: Workers = Workers(),
-    cache: Cache = Cache(),
+    workers: Workers = IN_PROCESS,
+    cache: Cache = NO_CACHE,
     seed: int = 0,
     recipe: NetworkRecipe = _FINE_TUNING,
 ) -> SpeechModel:
@@ -45,7 +48,11 @@ def adapt_speech(
         ) as material,
     ):
         trainer = Trainer(material.shards, Units.visemes(inventory), workers)
-        trainer.realign_by(model.hmms, model.state_scores)
+        # A network's scores have a known scale, so it can tell even when every transcript is wrong.
+        worst = (
+            _WORST_MISFIT * model.rejection_per_second / model.frame_rate_hz if model.network else math.inf
+        )
+        trainer.realign_by(model.hmms, model.state_scores, worst)
         if model.mixtures:
             hmms = GaussianHmms(model.mixtures, stays_of(model.hmms), model.hmms.tying)
             for _ in range(ROUNDS):

@@ -77,7 +77,7 @@ def _by_nearest_visemes(word: str, lexicon: Lexicon) -> dict[Spelling, Pronuncia
 
 
 def _at_pauses(said: Sequence[Said], frames: int) -> Iterator[tuple[int, int, range]]:
-    """First frame, end frame and words. Each utterance ends at the longest pause that leaves it a fair length."""
+    """First frame, end frame and words. Each ends at the longest pause that leaves it a fair length."""
     following = [*(each.start for each in said[1:]), frames]
     first = start = 0
     while first < len(said):

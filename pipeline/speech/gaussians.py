@@ -89,7 +89,7 @@ class Trainer:
         return hmms, statistics.state_frames
 
     def grow(self, hmms: GaussianHmms, most: int) -> dict[int, GaussianHmms]:
-        """The models at 1, 2, 4 and so on up to `most` Gaussians a state, as far as each state's data allows."""
+        """The models at 1, 2, 4 and so on up to `most` Gaussians a state, as far as the data allows."""
         hmms, frames = self.reestimate(hmms)
         steps, gaussians = {1: hmms}, 1
         while gaussians < most:
@@ -103,10 +103,10 @@ class Trainer:
     def realign(self, hmms: GaussianHmms) -> None:
         self.realign_by(hmms.for_search(), hmms.mixtures.score)
 
-    def realign_by(self, hmms: HmmSet, score: Scorer) -> None:
+    def realign_by(self, hmms: HmmSet, score: Scorer, worst_misfit: float = np.inf) -> None:
         """Choose each word's pronunciation and the pauses afresh. Outliers are dropped, with a warning."""
         results = list(self.over(partial(realign, hmms, score, self.units.symbol_of), held_out=True))
-        self.shards, dropped = outliers(results)
+        self.shards, dropped = outliers(results, worst_misfit)
         self.dropped += len(dropped)
         for each in dropped:
             place = "" if each.start_seconds is None else f" near {each.start_seconds:.0f} s"

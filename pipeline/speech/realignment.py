@@ -64,7 +64,7 @@ def realign(hmms: HmmSet, score: Scorer, symbol_of: dict[str, int], shard: Shard
     return replace(shard, utterances=tuple(utterances)), misfits
 
 
-def outliers(results: Sequence[tuple[Shard, Floats]]) -> tuple[list[Shard], list[Utterance]]:
+def outliers(results: Sequence[tuple[Shard, Floats]], worst: float) -> tuple[list[Shard], list[Utterance]]:
     """The shards less their outliers, and those. Held-out speech fits less well, so it has its own limit."""
     limits = {
         held: _limit(np.concatenate([misfits for shard, misfits in results if shard.held_out == held]))
@@ -72,7 +72,7 @@ def outliers(results: Sequence[tuple[Shard, Floats]]) -> tuple[list[Shard], list
     }
     shards, dropped = [], list[Utterance]()
     for shard, misfits in results:
-        fits = misfits <= limits[shard.held_out]
+        fits = misfits <= min(limits[shard.held_out], worst)
         dropped += compress(shard.utterances, ~fits)
         if fits.any():
             shards.append(replace(shard, utterances=tuple(compress(shard.utterances, fits))))

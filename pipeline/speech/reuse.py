@@ -40,7 +40,7 @@ def read_phonemes(path: Path, corpus: Corpus) -> dict[str, HtkModel]:
 
 
 def adopt(models: dict[str, HtkModel], trainer: Trainer, inventory: Inventory) -> GaussianHmms:
-    """The imported models, fitted to our features. A phoneme that they lack starts as one that looks the same.
+    """The imported models, fitted to our features. A missing phoneme starts as one that looks the same.
 
     Another front end scales each cepstrum differently. That is undone if it makes the corpus likelier.
     """

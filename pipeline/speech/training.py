@@ -25,6 +25,7 @@ from visemic.speech.tuning import MIXTURE_SCALE, NETWORK_SCALE, Example, penalis
 from visemic.stages.mfcc import FRAME_RATE_HZ
 from visemic.workers import Workers, one_thread
 
+IN_PROCESS, NO_CACHE = Workers(), Cache()
 _MOST_HYPOTHESES = 1500
 
 log = logging.getLogger("visemic")
@@ -55,8 +56,8 @@ RECIPES = {
 def train_speech(
     corpus: Corpus,
     *,
-    workers: Workers = Workers(),
-    cache: Cache = Cache(),
+    workers: Workers = IN_PROCESS,
+    cache: Cache = NO_CACHE,
     seed: int = 0,
     recipe: str | SpeechRecipe = "default",
     phoneme_models: Path | None = None,

@@ -32,7 +32,8 @@ RATE = 16_000
 
 def accuracy(references, tracks):
     pairs = zip(references, tracks, strict=True)
-    return f"{pooled(count_errors(*(spoken(v.id for v in each) for each in pair)) for pair in pairs).accuracy:.1%}"
+    errors = pooled(count_errors(*(spoken(v.id for v in each) for each in pair)) for pair in pairs)
+    return f"{errors.accuracy:.1%}"
 
 
 def decode(samples, **options):
@@ -104,10 +105,10 @@ def long_files(heard, folder, lexicon_path):
         offset + w.start for offset, t in zip(offsets, takes, strict=False) for w in t.reference.timed_words
     ]
     errors = np.abs(np.array([word.start for word in track.words]) - truth)
+    print(f"with its transcript: {time.perf_counter() - started:.1f} s")
     print(
-        f"with its transcript: {time.perf_counter() - started:.1f} s, {np.mean(errors <= 0.1):.1%} of words start"
+        f"{np.mean(errors <= 0.1):.1%} of words start within 100 ms, median {1000 * np.median(errors):.0f} ms"
     )
-    print(f"within 100 ms, median {1000 * np.median(errors):.0f} ms")
     print(
         "training on it:",
         command("train", path.parent, "-o", folder / "long.npz", "--recipe", "paper", "-j", 1),

@@ -76,18 +76,6 @@ class Ensemble(NamedTuple):
     """(visemes, members) 0 once a viseme has stopped, and throughout for one that had no samples."""
     exits: Floats
 
-    def scores(self, symbols: Ints, segments: Segments, tying: Ints) -> Floats:
-        """(samples, visemes) each boosted model's score for each sample."""
-        members = [
-            _rival_scores(
-                DiscreteHmms(np.ascontiguousarray(moves), emissions, self.exits), seen, segments, tying
-            )
-            for moves, emissions, seen in zip(
-                self.transitions.swapaxes(0, 1), self.emissions, _streams(symbols)
-            )  # noqa: B905
-        ]
-        return synthesise(np.array(members), self.alphas)
-
 
 def synthesise(member_scores: Floats, alphas: Floats) -> Floats:
     """Combine each boosted model's members into one log-likelihood (equations 1 and 5).
@@ -120,14 +108,15 @@ def boost(
     """Train every viseme's members from (frames, codebooks) symbols."""
     truth, visemes, every = segments.contexts[:, 0], len(tying), np.arange(len(segments.starts))
     samples, counts = segments.as_viseme(truth, tying), np.bincount(truth, minlength=visemes)
-    weights, totals = np.ones(len(truth)), np.zeros((len(truth), visemes))
+    weights, scores = np.ones(len(truth)), np.zeros((settings.members, len(truth), visemes), np.float32)
     growing, members, alphas = counts > 0, [], np.zeros((visemes, settings.members))
-    for number, seen in zip(range(settings.members), _streams(symbols), strict=False):
+    streams = cycle(np.ascontiguousarray(symbols.T, np.uint8))
+    for number, seen in zip(range(settings.members), streams, strict=False):
         member = _train_member(seen, alphabet, samples, weights, tying, settings, train)
-        scores = _rival_scores(member, seen, segments, tying)
-        rivals = totals / np.maximum(alphas.sum(axis=1), 1e-12) if number else scores.copy()
+        scores[number] = own = rival_scores(member, seen, segments, tying)
+        rivals = synthesise(scores[:number], alphas[:, :number]) if number else own.copy()
         rivals[:, counts == 0] = rivals[every, truth] = -np.inf
-        missed = scores[every, truth] < rivals.max(axis=1)
+        missed = own[every, truth] < rivals.max(axis=1)
         missed_share = np.bincount(truth, weights * missed, visemes) / np.maximum(counts, 1)
         alpha = member_alpha(missed_share, np.count_nonzero(counts))
         # A viseme keeps its first member however poor, or it could never be decoded.
@@ -136,16 +125,11 @@ def boost(
         if not growing.any():
             break
         alphas[:, number] = alpha * growing
-        totals += alphas[:, number] * scores
         members.append(member)
         weights *= np.exp(settings.step * alphas[truth, number] * missed)
         weights *= counts[truth] / np.bincount(truth, weights)[truth]
     transitions, emissions, exits = map(np.array, zip(*members, strict=True))
     return Ensemble(transitions.swapaxes(0, 1), emissions, alphas[:, : len(members)], exits[0])
-
-
-def _streams(symbols: Ints) -> cycle[Ints]:
-    return cycle(np.ascontiguousarray(symbols.T, np.uint8))
 
 
 def _train_member(
@@ -172,7 +156,8 @@ def _train_member(
     return trained._replace(emissions=trained.emissions / overall)
 
 
-def _rival_scores(member: DiscreteHmms, symbols: Ints, segments: Segments, tying: Ints) -> Floats:
+def rival_scores(member: DiscreteHmms, symbols: Ints, segments: Segments, tying: Ints) -> Floats:
+    """(samples, visemes) the score of each viseme's member for each sample."""
     rivals = (segments.as_viseme(np.array(viseme), tying) for viseme in range(len(tying)))
     return np.column_stack([forward_scores(member, symbols, samples) for samples in rivals])
 

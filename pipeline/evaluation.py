@@ -119,7 +119,8 @@ class Evaluation:
             (low, high), errors = figures["interval"], self.errors
             kind = "Viseme accuracy under the grammar" if self.with_words else "Free viseme accuracy"
             lines += [
-                f"{kind}: {errors.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}) on {len(self.clips)} clips",
+                f"{kind}: {errors.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
+                f" on {len(self.clips)} clips",
                 "N {}, substitutions {}, deletions {}, insertions {}".format(*errors),
             ]
             if self.with_words:

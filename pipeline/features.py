@@ -65,7 +65,7 @@ def settings_of(stage: str, model: Path | None = None) -> dict[str, Any]:
 
 
 def _key_frame_seconds(stage: str, model: Any) -> float:
-    """Flow between key frames is good enough to read from, but contours to measure need the mesh each time."""
+    """Flow is good enough to read from, but contours are for measuring, so they take the mesh each time."""
     from visemic.stages.mouth import Tracking
 
     return 0.0 if stage == "contours" else float((model or Tracking).key_frame_seconds)

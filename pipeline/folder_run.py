@@ -37,7 +37,7 @@ def run_folder(
     train: Path | None = None,
     model: Path | None = None,
     grammar: Path | None = None,
-    workers: Workers = Workers(None),
+    workers: Workers,
     cache: bool = True,
 ) -> Run:
     """With no `videos`, a demo corpus is drawn, and a model is trained on it unless one is given."""

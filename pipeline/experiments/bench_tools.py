@@ -23,7 +23,8 @@ from visemic.stages.video import read_video
 _METER = (
     "import resource, subprocess, sys, time; start = time.perf_counter();"
     "code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL);"
-    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(code)"
+    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss);"
+    "sys.exit(code)"
 )
 
 

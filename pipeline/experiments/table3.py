@@ -89,7 +89,7 @@ def run_table3(
         protocol = (
             "trained on other recordings" if train else f"{len(folds)}-fold cross-validation over whole clips"
         )
-        source = f"The paper's protocol on {videos.resolve().name}, not the paper's recordings: {len(footage)} clips, {protocol}."
+        source = f"The paper's protocol, but not its recordings: {len(footage)} clips, {protocol}."
     results = Results(
         source,
         synthetic,

@@ -211,7 +211,7 @@ def _tables(figures: Figures) -> Iterator[Table]:
     rows = [[name, *(_cell(each, rate) for rate in RATES)] for name, each in figures["ablation"].items()]
     notes = [
         "The last step adds augmentation.",
-        "Control on all folds, with the default's members and codebooks but no reweighting: μ1 {}, μ2 {}.".format(
+        "Control on all folds (the same members and codebooks, no reweighting): μ1 {}, μ2 {}.".format(
             *(_cell(control["means"], rate) for rate in RATES)
         ),
         "Reweighting adds {} and {}.".format(*(_margin(control["margins"], rate) for rate in RATES)),

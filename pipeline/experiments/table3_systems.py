@@ -107,7 +107,7 @@ def run_job(job: Job) -> dict[str, tuple[list[Trial], list[Trial]]]:
 
 
 def train_systems(job: Job) -> Iterator[tuple[str, LipModel]]:
-    """Everything is fitted to the fold's training clips alone. A system of one member is trained by hmmlearn."""
+    """Everything is fitted to the fold's training clips alone. hmmlearn trains the single HMMs."""
     footage, inventory = with_times(job.fold.train, job.inventory, Workers(1), job.seed), job.inventory
     first, random = next(iter(job.systems.values())), np.random.default_rng(job.seed)
     screening = Screening(takes_of(footage), first, Workers(1), random)

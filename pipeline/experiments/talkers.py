@@ -33,11 +33,12 @@ ADAPTED_TALKER = "s4"
 _CLIPS_A_TALKER = 4
 """At most, for calibration, which would otherwise suit the one talker with most clips."""
 _CARD = (
-    "Trained on {clips} three-second sentences by {talkers} British talkers, all facing the camera in good light,"
-    " from the GRID audiovisual corpus (Cooke, Barker, Cunningham and Shao, 2006; CC BY 4.0), with labels from"
-    " pocketsphinx's forced alignment. Most are by one talker, s1, and GRID has only 51 words. Free viseme accuracy"
-    " of this recipe: {new_talkers:.0%} on talkers left out of training (a development figure); on words left"
-    " out, {new_words_s1:.0%} for s1 and {new_words_new_talkers:.0%} for new talkers. Expect less on ordinary speech."
+    "Trained on {clips} three-second sentences by {talkers} British talkers, facing the camera in good light,"
+    " from the GRID audiovisual corpus (Cooke, Barker, Cunningham and Shao, 2006; CC BY 4.0), labelled by"
+    " pocketsphinx's forced alignment. Most are by one talker, s1, and GRID has only 51 words. Free viseme"
+    " accuracy of this recipe: {new_talkers:.0%} on talkers left out of training (a development figure); on"
+    " words left out, {new_words_s1:.0%} for s1 and {new_words_new_talkers:.0%} for new talkers."
+    " Expect less on ordinary speech."
 )
 
 

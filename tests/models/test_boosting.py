@@ -1,8 +1,16 @@
 import numpy as np
 import pytest
 
-from visemic.models.boosting import Boosting, Segments, boost, log_durations, member_alpha, synthesise
-from visemic.models.hmm import baum_welch
+from visemic.models.boosting import (
+    Boosting,
+    Segments,
+    boost,
+    log_durations,
+    member_alpha,
+    rival_scores,
+    synthesise,
+)
+from visemic.models.hmm import DiscreteHmms, baum_welch
 from visemic.models.tying import untied
 
 
@@ -19,12 +27,22 @@ def noisy(seed, count=400, codebooks=10):
     )
 
 
+def scores(ensemble, symbols, segments):
+    members = zip(
+        ensemble.transitions.swapaxes(0, 1), ensemble.emissions, symbols.T.astype(np.uint8), strict=False
+    )
+    each = [
+        rival_scores(DiscreteHmms(a.copy(), b, ensemble.exits), seen.copy(), segments, untied(4))
+        for a, b, seen in members
+    ]
+    return synthesise(np.array(each), ensemble.alphas)
+
+
 def test_members_together_beat_one_alone():
     (symbols, segments), (unseen, truth) = noisy(0), noisy(1)
     ensembles = (boost(symbols, 3, segments, untied(4), Boosting(members=n, step=0.1)) for n in (1, 10))
     one, ten = (
-        np.mean(each.scores(unseen, truth, untied(4)).argmax(axis=1) == truth.contexts[:, 0])
-        for each in ensembles
+        np.mean(scores(each, unseen, truth).argmax(axis=1) == truth.contexts[:, 0]) for each in ensembles
     )
     assert ten > one + 0.2
 
@@ -48,7 +66,7 @@ def test_a_viseme_with_no_samples_is_never_chosen():
     symbols, segments = noisy(0)
     ensemble = boost(symbols, 3, segments, untied(4), Boosting(members=3))
     assert ensemble.emissions.min() > 0 and ensemble.transitions.sum(axis=-1) == pytest.approx(1)
-    assert np.isneginf(ensemble.scores(symbols, segments, untied(4))[:, 3]).all()
+    assert np.isneginf(scores(ensemble, symbols, segments)[:, 3]).all()
     durations = log_durations(segments, 4, 10)
     assert np.isneginf(durations[3]).all() and np.exp(durations[1]).sum() == pytest.approx(1)
 

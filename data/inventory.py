@@ -62,7 +62,7 @@ class Inventory:
     @staticmethod
     def read(path: Path) -> Inventory:
         """Read a `visemes.tsv`: a viseme, its phonemes, and for a new viseme the one it exports as."""
-        names, phonemes, exports = list(MPEG4), {}, {}
+        names, phonemes, exports = list(MPEG4), dict[str, str](), dict[str, str]()
         standard = {name.lower(): name for name in MPEG4}
         for number, (viseme, members, export) in _map_rows(path):
             if viseme not in names and not export:

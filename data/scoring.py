@@ -48,11 +48,11 @@ def pair_up(
 ) -> list[tuple[int | None, int | None]]:
     """The places that the cheapest edit sets side by side; None faces a deletion or an insertion."""
     pairs: list[tuple[int | None, int | None]] = []
-    for tag, start, stop, other_start, other_stop in Levenshtein.opcodes(reference, hypothesis):
-        left, right = range(start, stop), range(other_start, other_stop)
-        if tag == "delete":
+    for edit in Levenshtein.opcodes(reference, hypothesis):
+        left, right = range(edit.src_start, edit.src_end), range(edit.dest_start, edit.dest_end)
+        if edit.tag == "delete":
             pairs += [(place, None) for place in left]
-        elif tag == "insert":
+        elif edit.tag == "insert":
             pairs += [(None, place) for place in right]
         else:
             pairs += zip(left, right, strict=True)

@@ -26,7 +26,6 @@ from visemic.data.files import atomic
 from visemic.data.outputs import check_output
 from visemic.data.track import Gap, Track
 from visemic.demo.motion import animate
-from visemic.lips.model import LipModel
 from visemic.lips.watching import mouths_of
 from visemic.recording import Recording
 from visemic.stages.media import open_media
@@ -60,8 +59,8 @@ def write_preview(request: Request, job: Job) -> Track:
         check_output(job.target, [job.path])
     recording = Recording(job.path, face=request.face)
     track = decode_recording(request, recording)
-    if isinstance(model := request.decoder(job.path).model, LipModel):
-        shots = tracked_shots(recording, request.cache, model.key_frame_seconds)
+    if request.decoder(job.path).model.medium == "video":
+        shots = tracked_shots(recording, request.cache)
     else:
         faces = animate(track, fps=_DRAWN_FPS, size=_DRAWN_SIZE, noisy=False)
         shots = ((number / _DRAWN_FPS, face) for number, face in enumerate(faces))
@@ -77,10 +76,10 @@ def _is_preview(path: Path) -> bool:
     return False
 
 
-def tracked_shots(recording: Recording, cache: Cache, key_frame_seconds: float) -> Iterator[Shot]:
+def tracked_shots(recording: Recording, cache: Cache) -> Iterator[Shot]:
     """Each picture that was tracked, upright, with both lip edges drawn. All have the first one's size."""
     pictures, size = read_video(recording.path, []), 0j
-    for block in mouths_of(recording, cache, key_frame_seconds):
+    for block in mouths_of(recording, cache, key_frame_seconds=0):
         for time, found, mouth in zip(block.times.tolist(), block.found, block.values, strict=True):
             picture = next(each for each in pictures if each.time >= time)
             size = size or _shown_size(picture.size)
@@ -161,7 +160,7 @@ def _encode(path: Path, shots: Iterator[Shot], sound: Iterator[Floats]) -> None:
                 output.mux(audio.encode(samples))
                 heard, block = heard + len(block), next(sound, None)
             if image is not None:
-                planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
+                planes: Pixels = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
                 frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
                 frame.pts, frame.time_base = round(time * _TICKS_PER_SECOND), video.cctx.time_base
                 output.mux(video.encode(frame))

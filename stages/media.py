@@ -129,7 +129,7 @@ def _packets(container: InputContainer, stream: Any) -> Iterator[av.Packet]:
     for packet in container.demux():
         if packet.pts is not None and packet.time_base:
             end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream.index == stream.index:
+        if packet.stream and packet.stream.index == stream.index:
             yield packet
     if end < container.duration / av.time_base - 0.5:
         raise EOFError

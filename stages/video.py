@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import av
 import cv2
@@ -28,6 +28,11 @@ _PLANAR_YUV = re.compile(r"yuv[aj]?4\d\dp(?:(\d+)le)?")
 _YUV_TO_RGB = np.array([[1.164, 0, 1.596, -222.9], [1.164, -0.392, -0.813, 135.6], [1.164, 2.017, 0, -276.8]])
 
 
+Points = TypeVar("Points", complex, Floats)
+
+Points = TypeVar("Points", complex, Floats)
+
+
 class Region(NamedTuple):
     """A similarity from a patch's own coordinates to the upright picture's, as complex numbers."""
 
@@ -35,10 +40,10 @@ class Region(NamedTuple):
     unit: complex
     """Where one unit along the patch's x axis leads: its length is the scale and its angle the roll."""
 
-    def place(self, points: Floats) -> Floats:
+    def place(self, points: Points) -> Points:
         return self.origin + self.unit * points
 
-    def local(self, points: Floats) -> Floats:
+    def local(self, points: Points) -> Points:
         return (points - self.origin) / self.unit
 
     def within(self, inner: Region) -> Region:

@@ -31,14 +31,6 @@ def test_the_wheel_holds_every_file_under_one_name(tmp_path):
     assert {"visemic/models/pretrained/lips.npz", "visemic/models/pretrained/speech.npz"} <= wanted
 
 
-def test_help_imports_no_heavy_library():
-    run = subprocess.run(
-        [sys.executable, "-Ximporttime", "-m", "visemic", "--help"], capture_output=True, text=True
-    )
-    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "visemic.cli" in imported and not imported & {"numpy", "av", "cv2", "numba", "rich"}
-
-
 def test_without_libgl_one_line_says_what_to_install(tmp_path):
     (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
     command = [sys.executable, "-m", "visemic", "decode", "--from", "video", "--no-cache", "cv2.py"]

@@ -27,7 +27,7 @@ def draw_picture(path: Path) -> None:
     with TemporaryDirectory() as folder:
         frames = animate(track, 1, looks=Looks(), fps=_FPS, size=(480, 480), noisy=False)
         write_video(clip := Path(folder, "talker.mp4"), frames, _FPS)
-        shots = [image for _, image in tracked_shots(Recording(clip), Cache(), key_frame_seconds=0)]
+        shots = [image for _, image in tracked_shots(Recording(clip), Cache())]
     width, top = len(track) * (_FACE + _GAP) - _GAP, _FACE + _LEADER
     pen = ImageDraw.Draw(page := Image.new("RGB", (width, top + _BAND + _AXIS), "white"))
     for place, viseme in enumerate(track):

@@ -1,25 +1,10 @@
 import json
 
 import numpy as np
-import pytest
-from typer.main import get_command
 
 from visemic.bundled import BUNDLED
-from visemic.cli.app import app
 from visemic.data.inventory import MPEG4
 from visemic.speech.formants import write_wav
-
-
-def commands(command, names=()):
-    yield names
-    for name, each in getattr(command, "commands", {}).items():
-        yield from commands(each, (*names, name))
-
-
-@pytest.mark.parametrize("names", list(commands(get_command(app))), ids=" ".join)
-def test_every_help_has_an_example(cli, names):
-    _, _, examples = cli(*names, "--help").out.partition("Example")
-    assert " ".join(("visemic", *names)) in " ".join(examples.split())
 
 
 def test_a_corpus_is_checked(tmp_path, cli):

@@ -27,7 +27,7 @@ def test_video_gets_its_lips_outlined_and_a_caption_that_follows_the_track(tmp_p
     shown = pictures(tmp_path / "a.preview.mp4")
     assert list(shown) == [number / 25 for number in range(len(frames))]
     timeline = visemic.decode(path).timeline()
-    edges = join(mouths_of(Recording(path), Cache())).values
+    edges = join(mouths_of(Recording(path), Cache(), key_frame_seconds=0)).values
     edges = (
         (edges["region"][:, :1] + edges["region"][:, 1:] * edges["lips"][:, :20])
         .view("f4")

@@ -75,7 +75,9 @@ def baum_welch(
 
 
 @njit(inline="always")
-def _forward(hmms: DiscreteHmms, symbols: Ints, model: int, states: Ints, alphas: Floats) -> float:
+def _forward(
+    hmms: DiscreteHmms, symbols: Ints, model: int, states: tuple[int, int, int], alphas: Floats
+) -> float:
     """Equations 3 and 4. Leaves each frame's scaled forward variables in `alphas`, and its scale last."""
     move, emit, (first, second, third) = hmms.transitions[model], hmms.emissions, states
     a, b, c, log_scale, scale = 1.0, 0.0, 0.0, 0.0, 1.0

@@ -140,15 +140,15 @@ def _extend_runs(scores: Floats, network: Network, trellis: Trellis, summed: boo
 def _threshold(trellis: Trellis, beam: float, most: int) -> float:
     """The score that keeps the hypotheses within `beam` of the best, and about `most` of them at most."""
     runs, hypotheses = trellis.runs, trellis.hypotheses[: trellis.counts[0].hypotheses]
-    best = IMPOSSIBLE
+    best: float = IMPOSSIBLE
     for hypothesis in hypotheses:
         best = max(best, hypothesis.entry + runs[hypothesis.run].bound)
     if len(hypotheses) > most:
         bins = np.zeros(_PRUNING_BINS + 1, np.int64)
         for hypothesis in hypotheses:
-            behind = (best - hypothesis.entry - runs[hypothesis.run].bound) / beam
+            behind: float = (best - hypothesis.entry - runs[hypothesis.run].bound) / beam
             bins[int(min(behind, 1.0) * _PRUNING_BINS)] += 1
-        beam *= max(np.searchsorted(np.cumsum(bins[:-1]), most), 1) / _PRUNING_BINS
+        beam *= max(int(np.searchsorted(np.cumsum(bins[:-1]), most)), 1) / _PRUNING_BINS
     return max(best - beam, IMPOSSIBLE * 1e-10)
 
 

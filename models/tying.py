@@ -72,7 +72,7 @@ def tie_states(
 
     def offer(rows: Ints) -> None:
         whole, yes = moments[rows].sum(axis=0), answers[:, rows] @ moments[rows]
-        gains = (
+        gains: Floats = (
             _log_likelihood(yes, floor) + _log_likelihood(whole - yes, floor) - _log_likelihood(whole, floor)
         )
         gains[np.minimum(yes[:, 0], whole[0] - yes[:, 0]) < max(min_frames, 1e-6)] = -np.inf

@@ -139,13 +139,13 @@ def adapt(
     """A model fitted to one person. Video with no transcript is labelled from its own sound."""
     from visemic.lips.adaptation import adapt_lips
     from visemic.model import load_model
+    from visemic.speech.adaptation import adapt_speech
+    from visemic.speech.model import SpeechModel
 
     start = _model(model) or BUNDLED["video"]
     start = load_model(start) if isinstance(start, Path) else start
     opened, workers = _corpus(corpus, clips, lexicon), Workers(jobs, scheduler)
-    if start.medium == "audio":
-        from visemic.speech.adaptation import adapt_speech
-
+    if isinstance(start, SpeechModel):
         return adapt_speech(start, opened, workers=workers, cache=Cache.open(cache), seed=seed)
     return adapt_lips(
         start, opened, workers=workers, cache=Cache.open(cache), seed=seed, transcripts=transcripts

@@ -83,7 +83,7 @@ def _flow(dx: Floats, dy: Floats, dt: Floats) -> tuple[Floats, Floats]:
     """Each cell's inward and downward motion, by Lucas and Kanade's least squares."""
     xx, yy = (_pool(slope * slope) / 4 + _FLAT_TEXTURE for slope in (dx, dy))
     xy, xt, yt = _pool(dx * dy) / 4, _pool(dx * dt) / 2, _pool(dy * dt) / 2
-    determinant = xx * yy - xy * xy
+    determinant: Floats = xx * yy - xy * xy
     inward, downward = (xy * yt - yy * xt) / determinant, (xy * xt - xx * yt) / determinant
     return _SIDEWAYS_GAIN * _fold(inward, -1), _fold(downward)
 

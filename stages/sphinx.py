@@ -71,8 +71,8 @@ def align_phones(samples: Floats, words: Sequence[str], lexicon: Lexicon) -> lis
         spoken = word.name.startswith("w")
         for phone in word:
             start, end = phone.start / FRAMES_PER_SECOND, (phone.start + phone.duration) / FRAMES_PER_SECOND
-            label = (phone.name, said) if spoken else (SILENCE_NAME, -1)
-            phones.append(Phone(start, end, *label, phone.score / phone.duration))
+            phoneme, place = (phone.name, said) if spoken else (SILENCE_NAME, -1)
+            phones.append(Phone(start, end, phoneme, place, phone.score / phone.duration))
         said += spoken
     return phones if said == len(words) else None
 

@@ -30,8 +30,6 @@ _YUV_TO_RGB = np.array([[1.164, 0, 1.596, -222.9], [1.164, -0.392, -0.813, 135.6
 
 Points = TypeVar("Points", complex, Floats)
 
-Points = TypeVar("Points", complex, Floats)
-
 
 class Region(NamedTuple):
     """A similarity from a patch's own coordinates to the upright picture's, as complex numbers."""

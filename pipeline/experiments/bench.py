@@ -151,8 +151,8 @@ def start(bench: Bench) -> Figures:
     write_wav(wav := bench.fresh() / "clip.wav", bench.sounds[0])
     for name, arguments in {
         "--help": ["--help"],
-        "one clip": ["decode", bench.clips[0].path],
-        "one WAV": ["decode", wav],
+        "one clip": ["decode", str(bench.clips[0].path)],
+        "one WAV": ["decode", str(wav)],
     }.items():
         yield (
             f"seconds, {name}",
@@ -228,7 +228,7 @@ def commands(bench: Bench) -> Figures:
     """Cold cache, all cores."""
     for clips in (bench.clips[:1], bench.clips[:40]):
         folder, cache = bench.copies(clips), bench.fresh
-        runs = {"pipeline": [], "export": ["--stage", "normalised"]} | (
+        runs: dict[str, list[str]] = {"pipeline": [], "export": ["--stage", "normalised"]} | (
             {"align": []} if bench.has_sound else {}
         )
         for name, options in runs.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,7 @@ def hmm_ratios() -> Iterator[tuple[str, float]]:
     start = DiscreteHmms(
         normalised(np.triu(np.ones((1, 3, 3)))), random.dirichlet(np.ones(SYMBOLS), 3), np.ones(3)
     )
-    ours = {
+    ours: dict[str, Callable[[], object]] = {
         "Baum-Welch": partial(
             baum_welch,
             start,

@@ -15,7 +15,7 @@ import av
 import cv2
 import numpy as np
 
-from visemic.data.arrays import Pixels
+from visemic.data.arrays import Floats, Pixels
 from visemic.data.errors import VisemicError
 from visemic.stages.video import read_video
 
@@ -83,7 +83,7 @@ def with_head_motion(frames: Sequence[Pixels], fps: float, seed: int) -> list[Pi
     rates, phases, moved = random.uniform(0.3, 1.2, 4), random.uniform(0, 2 * np.pi, 4), []
     for number, frame in enumerate(frames):
         x, y, roll, size = np.sin(2 * np.pi * rates * number / fps + phases)
-        warp = cv2.getRotationMatrix2D((width / 2, height / 2), 8 * roll, 1 + 0.08 * size)
+        warp: Floats = cv2.getRotationMatrix2D((width / 2, height / 2), 8 * roll, 1 + 0.08 * size)
         warp[:, 2] += 0.06 * height * np.array([x, y / 2])
         moved.append(cv2.warpAffine(frame, warp, (width, height), borderMode=cv2.BORDER_REPLICATE))
     return moved

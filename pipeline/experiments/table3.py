@@ -149,7 +149,7 @@ def _run(jobs: list[Job], workers: Workers, paper_durations: bool) -> tuple[dict
     jobs = [
         job._replace(systems={name: as_asked(each) for name, each in job.systems.items()}) for job in jobs
     ]
-    trials, singles = defaultdict(list), defaultdict(list)
+    trials, singles = defaultdict[str, list[Trial]](list), defaultdict[str, list[Trial]](list)
     for result in replace(workers, jobs=workers.cores).results(run_job, jobs, "Training and testing"):
         for name, (of_items, of_visemes) in result.items():
             trials[name] += of_items

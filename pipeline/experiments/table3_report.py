@@ -61,7 +61,11 @@ def _among(trials: Sequence[Trial], samples: Collection[Sample]) -> list[Trial]:
 
 def _mean_rates(trials: Sequence[Trial]) -> Figures:
     """Averaged over the items, with intervals from resampling each item's samples."""
-    items, random, figures = Counter(trial.sample.item for trial in trials), np.random.default_rng(0), {}
+    items, random, figures = (
+        Counter(trial.sample.item for trial in trials),
+        np.random.default_rng(0),
+        Figures(),
+    )
     for rate in RATES:
         shares = [
             sum(getattr(t, rate) for t in trials if t.sample.item == item) / n for item, n in items.items()
@@ -89,7 +93,7 @@ def _row_rates(trials: Sequence[Trial]) -> Figures:
 
 def _margins(lesser: Sequence[Trial], greater: Sequence[Trial]) -> Figures:
     """The difference of the means over items, and its paired sign-flip test."""
-    counts, figures = Counter(trial.sample.item for trial in lesser), {}
+    counts, figures = Counter(trial.sample.item for trial in lesser), Figures()
     for rate in RATES:
         a, b = (
             [getattr(t, rate) / counts[t.sample.item] / len(counts) for t in each]

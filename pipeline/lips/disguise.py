@@ -88,7 +88,8 @@ def _refilmed(mouths: Frames, random: np.random.Generator) -> Frames:
         mouths = kept._replace(ends=np.append(kept.times[1:], mouths.ends[-1]))
     slopes = np.exp(np.interp(np.arange(256), np.linspace(0, 255, 7), random.normal(0, 0.3, 7)))
     film: Pixels = cv2.LUT(
-        mouths.values["crop"].reshape(-1, CROP_SHAPE[1]), np.uint8(255 * slopes.cumsum() / slopes.sum())
+        mouths.values["crop"].reshape(-1, CROP_SHAPE[1]),
+        (255 * slopes.cumsum() / slopes.sum()).astype(np.uint8),
     )
     if random.random() < 0.3:
         film = cv2.GaussianBlur(film, (5, 5), random.uniform(0.5, 1.6))
@@ -109,6 +110,6 @@ def _warped(strength: float, random: np.random.Generator) -> Floats:
         0, strength * np.array([0.11, 0.16, 0.06, 0.055, 0.055, 0.15])
     )
     grid = GRID.real * np.exp(wide) + yaw * GRID.real**2 + 1j * GRID.imag * np.exp(tall)
-    bends = random.normal(0, 0.07 * strength, (5, 5, 2)).astype(np.float32)
+    bends: Floats = random.normal(0, 0.07 * strength, (5, 5, 2)).astype(np.float32)
     bends = cv2.resize(bends, PATCH_SHAPE[::-1], interpolation=cv2.INTER_CUBIC).view(np.complex64)[..., 0]
     return (grid * np.exp(1j * roll) + complex(across, down) + bends).astype(np.complex64)

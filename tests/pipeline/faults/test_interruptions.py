@@ -17,7 +17,7 @@ from visemic.data.errors import InputError, VisemicError
 from visemic.data.formats import render_track
 from visemic.workers import Workers
 
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
 
 
 @pytest.fixture(scope="module")

@@ -48,13 +48,15 @@ def test_a_lost_face_is_a_gap(read):
     assert all(viseme.end <= 1.4 or viseme.start >= 1.84 for viseme in track)
 
 
-def test_a_cut_to_another_person_reads_as_the_two_apart(shared, encode, tmp_path):
-    paths = shared / "awkward/clean.mpg", min((shared / "grid/s4").glob("*.mp*"))
-    frames = [picture.upright(288 / picture.size.imag) for path in paths for picture in read_video(path, [])]
-    frames = [np.pad(frame, ((0, 0), ((360 - frame.shape[1]) // 2,) * 2, (0, 0)), "edge") for frame in frames]
-    joined = visemic.decode(encode(tmp_path / "cut.mp4", frames))
-    apart = [id for path in paths for id in string(visemic.decode(path))]
-    assert not joined.gaps and count_errors(apart, string(joined)).edits <= 4
+def test_a_cut_to_another_person_reads_as_the_two_apart(shared):
+    def frames_of(path):
+        frames = np.array([picture.upright(288 / picture.size.imag) for picture in read_video(path, [])])
+        return np.pad(frames, ((0, 0), (0, 0), ((360 - frames.shape[2]) // 2,) * 2, (0, 0)), "edge")
+
+    shots = [frames_of(shared / name) for name in ("awkward/clean.mpg", "grid/s4/bbie5n.mp4")]
+    joined = visemic.decode(np.concatenate(shots), fps=25)
+    apart = [id for frames in shots for id in string(visemic.decode(frames, fps=25))]
+    assert not joined.gaps and count_errors(apart, string(joined)).edits <= 2 * len(shots)
 
 
 def test_a_file_cut_short_is_read_as_far_as_it_goes(read):

@@ -76,6 +76,10 @@ class Lexicon:
         own = self.entries.get(word) or self.entries.get(_OPTIONAL_MARKS.sub("", word))
         return list(own or (_look_up(word) if self.english else ()))
 
+    def can_guess(self, word: str) -> bool:
+        """Whether English spelling gives a fair idea of how the word is said."""
+        return self.english and word.isascii() and any(map(str.isalnum, word))
+
     def spellings(self, word: str) -> list[tuple[int, ...]]:
         """The word's different strings of viseme ids."""
         return list(dict.fromkeys(map(self.inventory.ids_of, self.pronunciations(word))))

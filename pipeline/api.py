@@ -214,15 +214,25 @@ def make_request(
     if grammar is not None and transcript is not None:
         raise UsageError("give a grammar or a transcript, not both")
     words = _lexicon(home, Path(lexicon) if lexicon else None, request.model)
+    lines: dict[str, int | None] = {}
     if transcript is not None:
         labels = read_labels(Path(transcript), words.inventory, words.entries)
         if not labels or not labels.words:
             raise InputError(transcript, "holds no words")
-        sentences = Grammar.of_phrases([labels.words])
+        sentences, lines = (
+            Grammar.of_phrases([labels.words]),
+            dict(zip(labels.words, labels.lines, strict=False)),
+        )
     elif isinstance(grammar, str | PathLike):
         sentences = read_grammar(grammar, words)
     elif not (sentences := Grammar.of_phrases(filter(None, map(words.words_in, grammar or ())))).arcs:
         raise UsageError("the list of phrases holds no words")
+    if word := next(
+        (w for w in sentences.words if not (words.pronunciations(w) or words.can_guess(w))), None
+    ):
+        source = transcript or (grammar if isinstance(grammar, str | PathLike) else "the list of phrases")
+        cause = f'"{word}" is not in the dictionary; add it to {lexicon or home / "lexicon.dict"}'
+        raise InputError(source, cause, lines.get(word))
     return replace(request, grammar=sentences, forced=transcript is not None, lexicon=words, nbest=nbest)
 
 

@@ -128,7 +128,7 @@ class Decoder:
 
     def _spell(self, word: str) -> list[Spelling]:
         pronunciations = self._lexicon.pronunciations(word)
-        if not pronunciations and self._lexicon.english and word.isascii():
+        if not pronunciations and self._lexicon.can_guess(word):
             from visemic.data.pronounce import guess_pronunciation
 
             pronunciations = [guess_pronunciation(word)]

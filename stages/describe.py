@@ -25,7 +25,7 @@ _MIRRORED = _LEFT - _LEFT % EDGE_POINTS + (EDGE_POINTS // 2 - _LEFT) % EDGE_POIN
 GROUPS = np.cumsum([0, _PIXELS // 2, 4 * _HALF_CELLS, 2 * _HALF_CELLS, 2 * len(_LEFT)])
 """Where the pixels, edges, motion and shape begin among the features, and where the last end."""
 FEATURES = int(GROUPS[-1])
-MOVES_WITH_LIPS = np.array([9.2, 1.3, 2.6, 0.86])
+MOVES_WITH_LIPS = np.array([8.7, 1.2, 2.4, 0.45])
 """The root of each group's total variance in ordinary speech."""
 
 _FLAT_TEXTURE = 0.01

@@ -2,8 +2,8 @@
 
 import json
 import logging
-import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -69,6 +69,7 @@ def decode(
     from visemic import api
     from visemic.batch import decode_files
     from visemic.data.formats import check_output, format_of, render_track, suffix_of
+    from visemic.data.outputs import output_file
     from visemic.data.track import Track
     from visemic.inputs import logged, name_inputs, save_outcome
     from visemic.workers import Workers
@@ -76,15 +77,13 @@ def decode(
     first, alone = inputs[0], len(inputs) == 1 and not inputs[0].is_dir()
     if alone and (str(first) == "-" or first.is_fifo()) and not (output or format or grammar or transcript):
         for segment in api.stream(first, model=model, medium=medium, face=face):
-            print(json.dumps(_line(segment)), flush=True)
+            fields = {"viseme" if key == "name" else key: value for key, value in asdict(segment).items()}
+            print(json.dumps(fields), flush=True)
         return
     if transcript and not alone:
         raise UsageError("--transcript is the words of one recording, so give one input")
+    to_file = output_file(output, alone=alone, known=bool(output and format_of(output)))
     target = Path(output or "out")
-    to_file = bool(output and not output.endswith(("/", os.sep)) and not target.is_dir())
-    to_file = to_file and (target.exists() or bool(format_of(target) or (alone and target.suffix)))
-    if to_file and not alone:
-        raise UsageError(f"{target}: several tracks need a folder, not a file; choose their format with -f")
     if to_file and not (format := format or format_of(target)):
         raise UsageError(f"{target}: its extension names no format; choose one with -f")
     format, options = format or "json", {"fps": fps, "hold_seconds": hold}
@@ -116,12 +115,6 @@ def decode(
             )
     if not alone:
         log.info("Wrote %d tracks to %s", done, target)
-
-
-def _line(segment: object) -> dict[str, object]:
-    from dataclasses import asdict
-
-    return {"viseme" if key == "name" else key: value for key, value in asdict(segment).items()}  # type: ignore[call-overload]
 
 
 def train(
@@ -175,7 +168,9 @@ def adapt(
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
 ) -> None:
-    """Fit a lip model to one person, from a minute or two of their video with sound.
+    """Fit a model to one person, from a minute or two of their video with sound.
+
+    Given a speech model as --model, it takes their sound and transcripts.
 
     Example: visemic adapt my-videos -o me.npz
     """

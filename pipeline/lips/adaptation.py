@@ -16,10 +16,11 @@ from visemic.data.errors import InputError, UsageError
 from visemic.data.inventory import SILENCE
 from visemic.lips.footage import Footage, gathered, takes_of
 from visemic.lips.front import Front, Screening, train_projection
-from visemic.lips.model import LipModel, Projection
+from visemic.lips.model import LipModel
 from visemic.lips.recipes import LipRecipe, NetworkRecipe
 from visemic.lips.training import card_of, with_times
 from visemic.model import Model, load_model
+from visemic.models.delay_network import DelayNetwork
 from visemic.models.graph import free_loop
 from visemic.models.search import Search
 from visemic.models.tying import STATES, roots_of
@@ -68,14 +69,18 @@ def adapted(model: LipModel, footage: Sequence[Footage], workers: Workers, seed:
         seconds=old.seconds + new.seconds,
         clip_hashes=tuple(sorted({*old.clip_hashes, *new.clip_hashes})),
     )
-    return replace(model, card=card, projection=_blend(model.projection, tuned))
+    network, glance = (
+        _blend(model.projection.network, tuned.network),
+        _blend(model.projection.glance, tuned.glance),
+    )
+    return replace(model, card=card, projection=replace(tuned, network=network, glance=glance))
 
 
-def _blend(old: Projection, new: Projection) -> Projection:
-    network = new.network.astype(np.float32)
-    for array, before in zip(network.parameters, old.network.parameters, strict=True):
+def _blend(old: DelayNetwork, new: DelayNetwork) -> DelayNetwork:
+    blend = new.astype(np.float32)
+    for array, before in zip(blend.parameters, old.parameters, strict=True):
         array += _KEPT * (before - array)
-    return replace(new, network=network.astype(np.float16))
+    return blend.astype(np.float16)
 
 
 def _watch_and_listen(model: LipModel, cache: Cache, footage: Footage) -> Footage:

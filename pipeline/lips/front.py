@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import trange
+from tqdm import tqdm
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.inventory import SILENCE
@@ -19,7 +19,7 @@ from visemic.lips.footage import Take
 from visemic.lips.model import Projection
 from visemic.lips.recipes import LipRecipe, NetworkRecipe
 from visemic.models.delay_network import UNLABELLED, DelayNetwork, Learner
-from visemic.models.tying import ContextStatistics, tie_states, untied
+from visemic.models.tying import STATES, ContextStatistics, roots_of, tie_states, untied
 from visemic.stages.pca import fit_pca
 from visemic.workers import Workers
 
@@ -80,12 +80,17 @@ def fit_front(screening: Screening, visemes: int) -> Front:
     tying = _tie(screening, pca, visemes) if recipe.most_states else untied(visemes)
     if not (settings := recipe.network):
         return Front(pca, tying, None)
-    spacings = [_TICK * spacing for spacing in settings.spacings]
-    network = DelayNetwork.random(
-        np.ones(pca.shape[1]), spacings, settings.width, tying.max() + 1, screening.random
+
+    def untrained(spacings: Sequence[int], outputs: int) -> DelayNetwork:
+        frames = [_TICK * spacing for spacing in spacings]
+        return DelayNetwork.random(np.ones(pca.shape[1]), frames, settings.width, outputs, screening.random)
+
+    roots = roots_of(tying)
+    network, glance = untrained(settings.spacings, len(roots)), untrained([1], STATES * visemes)
+    start = Projection(
+        network, _TICK * settings.delay_ticks, glance, roots, settings.glance_share, settings.power
     )
-    front = Front(pca, tying, Projection(network, _TICK * settings.delay_ticks, settings.power))
-    return front._replace(projection=train_projection(front, screening, settings))
+    return Front(pca, tying, train_projection(Front(pca, tying, start), screening, settings))
 
 
 def _tie(screening: Screening, pca: Floats, visemes: int) -> Ints:
@@ -107,27 +112,42 @@ def _tie(screening: Screening, pca: Floats, visemes: int) -> Ints:
 
 def train_projection(front: Front, screening: Screening, settings: NetworkRecipe) -> Projection:
     """Carry on from the front's own projection."""
-    start, random = front.projection, screening.random
+    start = front.projection
     assert start
     seconds = sum(take.speech_seconds for take in screening.takes)
     steps = int(np.clip(settings.steps_per_second * seconds, settings.least_steps, settings.most_steps))
-    learner = Learner(
-        _respaced(start.network, 1 / _TICK),
-        settings.rate,
-        random,
-        orthogonal=settings.orthogonal,
-        dropout=settings.dropout,
-    )
+    learners = [
+        Learner(_respaced(each, 1 / _TICK), settings.rate, screening.random, orthogonal=True)
+        for each in (start.network, start.glance)
+    ]
+    first = (start.network.reach + start.delay - start.glance.reach) // _TICK
+    glimpse = slice(first, first + _CHUNK_TICKS + 2 * start.glance.reach // _TICK)
+    batches = _batches(front, screening, settings.scrambling, steps)
+    for step, (features, states) in enumerate(tqdm(batches, "Training", steps, leave=False, disable=None)):
+        learners[0].learn(features, states, step / steps)
+        learners[1].learn(
+            features[glimpse], np.where(states == UNLABELLED, states, start.roots[states]), step / steps
+        )
+    network, glance = (_respaced(each.network, _TICK).astype(np.float16) for each in learners)
+    return replace(start, network=network, glance=glance)
+
+
+def _batches(
+    front: Front, screening: Screening, scrambling: float, steps: int
+) -> Iterator[tuple[Floats, Ints]]:
+    """(ticks + 2 × reach, chunks, components) and (ticks, chunks) tied states."""
+    assert front.projection
+    random, width, reach = screening.random, front.pca.shape[1], front.projection.network.reach
     showings = screening.showings(_POOL_TAKES // 4 + _FRESH_TAKES * steps, front.pca)
-    pool, width = deque(islice(showings, _POOL_TAKES // 4), _POOL_TAKES), front.pca.shape[1]
-    reach, mixes = learner.network.reach, np.zeros(0)
-    offsets = _TICK * (np.arange(-reach, _CHUNK_TICKS + reach) - _CHUNK_TICKS // 2)
-    for step in trange(steps, desc="Training the projection", leave=False, disable=None, unit="step"):
+    pool = deque(islice(showings, _POOL_TAKES // 4), _POOL_TAKES)
+    judged = _TICK * (np.arange(_CHUNK_TICKS) - _CHUNK_TICKS // 2)
+    seen = np.arange(judged[0] - reach, judged[-1] + reach + 1, _TICK) - front.projection.delay
+    for step in range(steps):
         pool.extend(islice(showings, _FRESH_TAKES))
         if step % 50 == 0:
             noise = random.standard_normal((8 * _CHUNKS, width, width), np.float32)
-            mixes = np.eye(width, dtype=np.float32) + noise * np.float32(settings.scrambling / np.sqrt(width))
-        features, labels = [], []
+            mixes = np.eye(width, dtype=np.float32) + noise * np.float32(scrambling / np.sqrt(width))
+        features, states = [], []
         for showing in (pool[i] for i in random.integers(len(pool), size=_CHUNKS)):
             speech, last = (
                 np.flatnonzero(showing.labelled & (showing.contexts[:, 0] != SILENCE)),
@@ -139,15 +159,12 @@ def train_projection(front: Front, screening: Screening, settings: NetworkRecipe
                 else random.integers(last + 1)
             )
             features.append(
-                showing.values[(middle + offsets - start.delay).clip(0, last)]
-                @ mixes[random.integers(len(mixes))]
+                showing.values[(middle + seen).clip(0, last)] @ mixes[random.integers(len(mixes))]
             )
-            places = middle + offsets[reach:-reach]
-            inside = places.clip(0, last)
-            known = (places == inside) & showing.labelled[inside]
-            labels.append(np.where(known, front.tying[tuple(showing.contexts[inside].T)], UNLABELLED))
-        learner.learn(np.stack(features, axis=1), np.stack(labels, axis=1), step / steps)
-    return replace(start, network=_respaced(learner.network, _TICK).astype(np.float16))
+            inside = (middle + judged).clip(0, last)
+            known = (inside == middle + judged) & showing.labelled[inside]
+            states.append(np.where(known, front.tying[tuple(showing.contexts[inside].T)], UNLABELLED))
+        yield np.stack(features, axis=1), np.stack(states, axis=1)
 
 
 def _respaced(network: DelayNetwork, factor: float) -> DelayNetwork:

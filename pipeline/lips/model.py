@@ -28,26 +28,39 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Projection:
-    """The learned step between PCA and the quantiser: a network's posteriors of the tied states."""
+    """The learned step between PCA and the quantiser: posteriors of the tied states, from two networks."""
 
     network: DelayNetwork
     delay: int
     """The network is centred this many frames before the one that it judges, so live input waits less."""
+    glance: DelayNetwork
+    """Sees too little to know words by heart, and so steadies the other on words that are new to it."""
+    roots: Ints
+    """(tied states,) the glance knows no contexts, so each state takes this output of it."""
+    glance_share: float
     power: float
     """The posteriors are raised to this, so that the quantiser sees the runners-up too."""
 
     def project(self, blocks: Iterable[Frames]) -> Iterator[Frames]:
-        return with_context(
-            blocks, self.network.reach + self.delay, self.network.reach - self.delay, self._compute
-        )
+        reach = self.network.reach
+        return with_context(blocks, reach + self.delay, reach - self.delay, self._compute)
 
     def _compute(self, frames: Frames, wanted: slice) -> Floats:
-        logits = self.network.score_padded(
-            frames.values, slice(wanted.start - self.delay, wanted.stop - self.delay)
-        )
-        logits -= logits.max(axis=1, keepdims=True)
-        logits -= np.log(np.exp(np.maximum(logits, -30)).sum(axis=1, keepdims=True))
-        return np.exp(self.power * np.maximum(logits, -30))
+        earlier = slice(wanted.start - self.delay, wanted.stop - self.delay)
+        logits = (1 - self.glance_share) * self.network.score_padded(frames.values, earlier)
+        logits += (self.glance_share * self.glance.score_padded(frames.values, wanted))[:, self.roots]
+        logits = np.maximum(logits - logits.max(axis=1, keepdims=True), -30)
+        return np.exp(self.power * (logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))))
+
+    def check(self, components: int, tying: Ints) -> None:
+        self.network.check(components, len(self.roots))
+        self.glance.check(components, STATES * len(tying))
+        if self.roots.dtype.kind != "i" or not np.array_equal(self.roots, roots_of(tying)):
+            raise ValueError("the projection does not fit the tied states")
+        if not (
+            0 <= self.delay <= self.network.reach and 0 < self.power <= 1 and 0 <= self.glance_share <= 1
+        ):
+            raise ValueError("the projection's settings are out of range")
 
 
 @dataclass(frozen=True)
@@ -154,11 +167,7 @@ class LipModel(Model):
         require_shape("codebook features", features := self.codebooks.features, None, None)
         require_shape("codewords", self.codebooks.codewords, len(features), SYMBOLS, features.shape[1])
         if self.projection:
-            self.projection.network.check(self.pca.shape[1], states)
-            if not (
-                0 <= self.projection.delay <= self.projection.network.reach and self.projection.power > 0
-            ):
-                raise ValueError("the projection's settings are out of range")
+            self.projection.check(self.pca.shape[1], self.hmms.tying)
         width = states if self.projection else self.pca.shape[1]
         if features.dtype.kind != "i" or features.min() < 0 or features.max() >= width:
             raise ValueError("a codebook names features that do not exist")

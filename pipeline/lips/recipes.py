@@ -15,14 +15,13 @@ class NetworkRecipe:
     width: int = 160
     spacings: tuple[int, ...] = (1, 2, 2, 3)
     delay_ticks: int = 1
-    power: float = 0.3
+    glance_share: float = 0.35
+    power: float = 0.35
     steps_per_second: float = 1.5
     """Of speech in the corpus, up to `most_steps`."""
     least_steps: int = 200
-    most_steps: int = 2000
-    rate: float = 4e-3
-    orthogonal: bool = False
-    dropout: float = 0.1
+    most_steps: int = 1400
+    rate: float = 6e-3
     scrambling: float = 0.4
     """Each chunk's components are mixed at random by this much, as another face would mix them."""
 
@@ -57,7 +56,7 @@ class LipRecipe:
     codebooks: int = 20
     codebook_share: float = 0.2
     """Of the features, chosen at random for each codebook."""
-    rehearsals: int = 1200
+    rehearsals: int = 800
     """The HMMs train on this many takes, disguised afresh, so on outputs that the network never fitted."""
     samples_per_viseme: int | None = None
     boosting: Boosting = field(

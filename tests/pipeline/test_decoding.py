@@ -114,3 +114,9 @@ def test_a_new_model_reuses_the_tracked_mouth(drawn, drawn_model, tmp_path, monk
 def test_wrong_use_of_arrays_is_explained(options):
     with pytest.raises(visemic.UsageError):
         visemic.decode(np.zeros((2, 32, 32, 3), np.uint8), **options)
+
+
+def test_a_word_that_cannot_be_guessed_is_named_with_its_line(read, tmp_path):
+    (tmp_path / "said.txt").write_text("we are\nслово")
+    with pytest.raises(visemic.InputError, match=r'said.txt, line 2: "слово" is not in the dictionary'):
+        read(np.zeros((2, 32, 32, 3), np.uint8), transcript=tmp_path / "said.txt")

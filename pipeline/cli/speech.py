@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from visemic.cli.options import Clips, CorpusFolder, Jobs, ModelFile, NoCache, Scheduler, Seed
+from visemic.cli.options import Clips, CorpusFolder, Jobs, NoCache, Scheduler, Seed
 
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE")]
 Development = Annotated[Path, Option(metavar="CORPUS", help="Transcribed speech to tune on.")]
@@ -93,7 +93,9 @@ def speech_peer(
     development: Development,
     development_clips: DevelopmentClips = None,
     clips: Annotated[Path | None, Option(metavar="LIST", help="Of the first corpus, only these.")] = None,
-    model: ModelFile = None,
+    model: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Instead of the bundled one. May be repeated.")
+    ] = None,
 ) -> None:
     """Accuracy, timing and speed beside pocketsphinx's phone loop.
 
@@ -107,13 +109,16 @@ def speech_peer(
     from visemic.model import load_model
     from visemic.speech.model import SpeechModel
 
-    if not isinstance(speech := load_model(model or BUNDLED["audio"]), SpeechModel):
-        raise UsageError("the model reads video, not audio")
+    models = {}
+    for path in model or [BUNDLED["audio"]]:
+        if not isinstance(speech := load_model(path), SpeechModel):
+            raise UsageError(f"{path}: the model reads video, not audio")
+        models[str(path) if model else "visemic"] = speech
     tests = {
         str(each): Corpus.open(each, clips=None if place else clips) for place, each in enumerate(corpora)
     }
     tuning = Corpus.open(development, clips=development_clips)
-    echo(render_comparison(compare_with_pocketsphinx(speech, tests, tuning, Cache.open())), nl=False)
+    echo(render_comparison(compare_with_pocketsphinx(models, tests, tuning, Cache.open())), nl=False)
 
 
 def speech_model(

@@ -25,7 +25,7 @@ _FIRST = NetworkRecipe(width=192, epochs=15)
 _SECOND = NetworkRecipe(epochs=3, rate=2e-3)
 _DEVELOPMENT_STEP = 9
 """Every so many clips of GRID's training list are for tuning."""
-_CLOSURES_WANTED = 0.92
+_ACCURACY_SPENT = 0.01
 _LEANS = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5)
 _SOURCES = (
     "Trained on CMU AN4's training list (Carnegie Mellon University, 1991-2005), and on synthetic speech: "
@@ -78,18 +78,10 @@ def train_english(data: Path, voices: Path, out: Path, *, workers: Workers, cach
 
 def _lean_to_closure(model: SpeechModel, heard: Sequence[Heard]) -> float:
     """A p, b or m with the lips apart is the error that viewers notice, so doubts go to PP."""
-    for lean in _LEANS:
-        figures = figures_of(model_reader(leaning(model, CLOSED, lean)), heard)
-        met = figures["closures_met"] / figures["closures"]
-        log.info(
-            "Leaning to PP by %g: accuracy %.1f%%, closures %.0f%%",
-            lean,
-            100 * figures["accuracy"],
-            100 * met,
-        )
-        if met >= _CLOSURES_WANTED:
-            break
-    return lean
+    accuracies = {
+        lean: figures_of(model_reader(leaning(model, CLOSED, lean)), heard)["accuracy"] for lean in _LEANS
+    }
+    return max(lean for lean, accuracy in accuracies.items() if accuracy >= accuracies[0] - _ACCURACY_SPENT)
 
 
 def _described(model: SpeechModel, sources: str) -> SpeechModel:

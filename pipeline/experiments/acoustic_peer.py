@@ -62,8 +62,6 @@ def phone_loop(settings: PeerSettings) -> Reader:
         allphone_ci=True,
         lw=settings.language_weight,
         wip=float(np.exp(-settings.penalty)),
-        beam=1e-20,
-        pbeam=1e-20,
         loglevel="FATAL",
     )
     names, rate = bundled_inventory().phonemes, sphinx.FRAMES_PER_SECOND
@@ -82,15 +80,19 @@ def model_reader(model: SpeechModel) -> Reader:
 
 
 def compare_with_pocketsphinx(
-    model: SpeechModel, tests: Mapping[str, Corpus], development: Corpus, cache: Cache
+    models: Mapping[str, SpeechModel], tests: Mapping[str, Corpus], development: Corpus, cache: Cache
 ) -> dict[str, Any]:
-    """Both are tuned on the same development clips, then run on one core from samples in memory."""
+    """All are tuned on the same development clips, then run on one core from samples in memory."""
     clips = development.clips[:: max(len(development.clips) // _DEVELOPMENT_CLIPS, 1)][:_DEVELOPMENT_CLIPS]
-    examples = examples_of(clips, model.rate_hz, Workers(), cache)
-    ours = model_reader(with_best_penalty(model, examples, np.arange(len(model.inventory))))
+    readers = {}
+    for name, model in models.items():
+        examples = examples_of(clips, model.rate_hz, Workers(), cache)
+        readers[name] = model_reader(with_best_penalty(model, examples, np.arange(len(model.inventory))))
     log.info("Tuning pocketsphinx on %d clips", len(clips))
     settings = _tuned_peer(hear_corpus(Corpus(development.root, clips, development.lexicon), cache))
-    readers = {"visemic": ours, "pocketsphinx": phone_loop(settings)}
+    readers["pocketsphinx"] = phone_loop(settings)
+    # A penalty that suits the development clips can hurt it on other speech.
+    readers["pocketsphinx, no penalty"] = phone_loop(settings._replace(penalty=0.0))
     rows = []
     with one_thread():
         for corpus, heard in ((name, hear_corpus(each, cache)) for name, each in tests.items()):
@@ -113,7 +115,7 @@ def render_comparison(figures: dict[str, Any]) -> str:
             "{:.1%} to {:.1%}".format(*row["interval"]),
             f"{1000 * (row['boundary_error_seconds'] or 0):.0f}",
             f"{row['closures_met']} of {row['closures']}",
-            f"{row['calibration_error'] or 0:.3f}" if row["system"] == "visemic" else "",
+            "" if row["system"].startswith("pocketsphinx") else f"{row['calibration_error'] or 0:.3f}",
             f"{row['times_real_time']:.0f}",
         ]
         for row in figures["rows"]

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from visemic.cache import Cache
 from visemic.data.arrays import Floats
 from visemic.data.frames import Frames, with_context
+from visemic.data.inventory import SILENCE
 from visemic.model import Model, require_shape
 from visemic.models.delay_network import DelayNetwork
 from visemic.models.mixtures import Mixtures
@@ -21,6 +23,7 @@ from visemic.stages import mfcc, sound
 RATES_HZ = (8_000, 16_000)
 STRIDE = 2
 """A network takes in this many frames side by side and scores them all, which halves its work."""
+_SYLLABLE_FRAMES, _NEARBY_FRAMES = 21, 100
 _OUT_OF_THE_QUESTION = -20.0
 """The score of speech, against silence, in a frame that holds no sound at all."""
 
@@ -39,14 +42,20 @@ class SpeechModel(Model):
     network: DelayNetwork | None
     heard: tuple[bool, ...]
     """For each viseme, whether training held any of it. The others are decoded only if a word needs them."""
+    least_voice: float = 0.0
+    """Where no sound nearby has this `voice`, silence is favoured. Music has little. 0 favours nothing."""
 
     def observe(self, recording: Recording, cache: Cache) -> Iterable[Frames]:
-        return self.hear(mfcc.features(cepstra_of(recording, cache, self.rate_hz), live=recording.live))
+        features = mfcc.features(cepstra_of(recording, cache, self.rate_hz), live=recording.live)
+        return self.hear(features, live=recording.live)
 
-    def hear(self, features: Iterable[Frames]) -> Iterator[Frames]:
-        """From features to the scores of the tied states, which a network needs context for."""
+    def hear(self, features: Iterable[Frames], *, live: bool = False) -> Iterator[Frames]:
+        """From features to the scores of the tied states. Live sound cannot wait to hear if a voice comes."""
         reach = STRIDE * (self.network.reach + 1) - 1 if self.network else 0
-        return with_context(features, reach, reach, self._state_scores)
+        scores = with_context(features, reach, reach, self._state_scores)
+        if live or not self.least_voice:
+            return scores
+        return with_context(scores, *[_NEARBY_FRAMES + _SYLLABLE_FRAMES] * 2, self._hushed)
 
     def state_scores(self, features: Floats) -> Floats:
         """`hear` for a whole utterance."""
@@ -68,6 +77,14 @@ class SpeechModel(Model):
         scores[mfcc.soundless(frames.values[wanted])] = silent
         return np.nan_to_num(scores, copy=False).clip(-1e4, out=scores)
 
+    def _hushed(self, frames: Frames, wanted: slice) -> Floats:
+        nearby = sliding_window_view(np.pad(voice(frames.values), _NEARBY_FRAMES), 2 * _NEARBY_FRAMES + 1)
+        scores = frames.values[wanted].copy()
+        scores[:, :STATES] += (2 * (self.least_voice - nearby[wanted].max(axis=1))).clip(0, self.least_voice)[
+            :, None
+        ]
+        return scores
+
     def check(self) -> None:
         super().check()
         states, symbols = int(self.hmms.tying.max()) + 1, len(self.inventory)
@@ -84,6 +101,12 @@ class SpeechModel(Model):
                 raise ValueError("a variance is not positive")
         else:
             raise ValueError("it has neither mixtures nor a network")
+
+
+def voice(scores: Floats) -> Floats:
+    """How far silence scores below the best state, on average over a syllable around each frame."""
+    padded = np.pad(-scores[:, SILENCE], _SYLLABLE_FRAMES // 2)
+    return np.convolve(padded, np.full(_SYLLABLE_FRAMES, 1 / _SYLLABLE_FRAMES), "valid")
 
 
 def _in_strides(network: DelayNetwork, frames: Frames, wanted: slice) -> Floats:

@@ -17,10 +17,11 @@ from visemic.models.embedded import with_penalty
 from visemic.models.graph import free_loop
 from visemic.models.search import Search, compose
 from visemic.models.tying import STATES, roots_of
-from visemic.speech.model import SpeechModel
+from visemic.speech.model import SpeechModel, voice
 from visemic.stages import mfcc
 
 _REJECTION_MARGIN = 1.1
+_LEAST_VOICE_SHARE = 0.5
 
 
 class Example(NamedTuple):
@@ -40,7 +41,7 @@ class Scale(NamedTuple):
 
 
 MIXTURE_SCALE = Scale(penalty=16.0, penalty_step=4.0, beam=45.0, sharpness=0.25, rejection_per_second=200.0)
-NETWORK_SCALE = Scale(penalty=3.0, penalty_step=1.0, beam=10.0, sharpness=1.0, rejection_per_second=120.0)
+NETWORK_SCALE = Scale(penalty=3.0, penalty_step=1.0, beam=6.0, sharpness=1.0, rejection_per_second=120.0)
 
 
 def penalised(model: SpeechModel, penalty: float) -> SpeechModel:
@@ -86,6 +87,9 @@ def tuned(model: SpeechModel, examples: Sequence[Example]) -> SpeechModel:
         return model
     scale = NETWORK_SCALE if model.network else MIXTURE_SCALE
     model = with_best_penalty(model, examples, np.arange(len(model.inventory)))
+    if model.network:
+        usual = np.median([voice(model.state_scores(each.features)).max() for each in examples])
+        model = replace(model, least_voice=_LEAST_VOICE_SHARE * float(usual))
     heard = [tuning.Example(join(model.hear([mfcc.timed(e.features)])), e.visemes) for e in examples]
     model = replace(model, calibration=Calibration(scale.sharpness))
     model = tuning.calibrated(model, tuning.judged(model, heard))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ import visemic
 from visemic.data.corpus import Corpus
 from visemic.data.scoring import count_errors, pooled, spoken
 from visemic.speech.formants import WORDS, say, speak_corpus
+from visemic.speech.hybrid import NetworkRecipe
 from visemic.speech.training import SpeechRecipe, train_speech
 
 
@@ -21,6 +24,12 @@ def quick_recipe():
 @pytest.fixture(scope="session")
 def gaussian_model(voices, quick_recipe):
     return train_speech(Corpus.open(voices), recipe=quick_recipe)
+
+
+@pytest.fixture(scope="session")
+def network_model(voices, quick_recipe):
+    network = NetworkRecipe(width=48, spacings=(1, 2), epochs=10, least_frames=0, rate=0.02)
+    return train_speech(Corpus.open(voices), recipe=replace(quick_recipe, network=network))
 
 
 @pytest.fixture(scope="session")

@@ -30,13 +30,12 @@ def test_the_papers_recipe_reads_a_new_talker(gaussian_model, accuracy, tmp_path
     assert len(gaussian_model.card.clip_hashes) == 60
 
 
-def test_a_network_reads_a_new_talker_in_blocks_of_any_size(voices, quick_recipe, accuracy):
-    network = NetworkRecipe(width=48, spacings=(1, 2), epochs=10, least_frames=0, rate=0.02)
-    model = train_speech(Corpus.open(voices), recipe=replace(quick_recipe, network=network))
-    assert accuracy(model) > 0.7
-    frames = join(mfcc.features(mfcc.cepstra([say(["father", "zoo"])[0]], 16_000)))
+def test_a_network_reads_a_new_talker_in_blocks_of_any_size(network_model, accuracy):
+    model = replace(network_model, least_voice=12.0)
+    assert accuracy(network_model) > 0.7
+    frames = join(mfcc.features(mfcc.cepstra([say(WORDS[:8])[0]], 16_000)))
     pieces = (frames.cut(first, first + 7) for first in range(0, frames.size, 7))
-    np.testing.assert_allclose(join(model.hear(pieces)).values, model.state_scores(frames.values), atol=1e-3)
+    np.testing.assert_allclose(join(model.hear(pieces)).values, join(model.hear([frames])).values, atol=1e-3)
 
 
 def test_bad_clips_are_listed_and_left_out(voices, quick_recipe, accuracy, tmp_path, caplog):

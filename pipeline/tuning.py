@@ -26,6 +26,8 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 
 LEAST_VISEMES = 100
 """With fewer to judge by, the usual settings are safer."""
+_STRANGERS, _TAIL_PERCENT = 10, 8
+_HOPELESS, _WIDEST_GAP = 1000.0, 100.0
 
 
 class Example(NamedTuple):
@@ -68,8 +70,31 @@ def calibrated(model: AnyModel, verdicts: Sequence[tuple[Viseme, bool]]) -> AnyM
 
 def true_shortfall(model: Model, example: Example) -> float:
     """How far what was truly said scores below the free loop. Rejection must lie above most of these."""
-    said = Grammar.of_phrases([[str(viseme) for viseme in example.visemes if viseme != SILENCE]])
-    graph, scores = word_graph(said, lambda word: [[int(word)]]), model.score(example.frames.values)
+    return _shortfall_of(model, example, [example])
+
+
+def shortfalls(model: Model, examples: Sequence[Example]) -> list[tuple[float, float]]:
+    """Of each example's own string, and of the best of some other examples' strings."""
+    found = []
+    for place, example in enumerate(examples):
+        others = [each for each in (*examples[place:], *examples[:place]) if each.visemes != example.visemes]
+        found.append((true_shortfall(model, example), _shortfall_of(model, example, others[:_STRANGERS])))
+    return found
+
+
+def with_rejection(model: AnyModel, pairs: Sequence[tuple[float, float]]) -> AnyModel:
+    """Midway between most of the true `shortfalls` and most of the strangers'."""
+    true, strangers = np.minimum(pairs, _HOPELESS).T
+    kept, refused = np.percentile(true, 100 - _TAIL_PERCENT), np.percentile(strangers, _TAIL_PERCENT)
+    return replace(
+        model, rejection_per_second=float(max(kept, (kept + min(refused, kept + _WIDEST_GAP)) / 2))
+    )
+
+
+def _shortfall_of(model: Model, example: Example, said: Sequence[Example]) -> float:
+    phrases = [[str(viseme) for viseme in each.visemes if viseme != SILENCE] for each in said]
+    graph = word_graph(Grammar.of_phrases(phrases), lambda word: [[int(word)]])
+    scores = model.score(example.frames.values)
     forced = best_path(model.hmms, graph, scores, Pruning(10 * model.pruning.beam))
     free = best_path(model.hmms, free_loop(len(model.inventory)), scores, model.pruning)
-    return shortfall(forced, free, model.frame_rate_hz) if forced and free else 0.0
+    return shortfall(forced, free, model.frame_rate_hz) if forced and free else _HOPELESS

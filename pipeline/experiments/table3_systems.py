@@ -29,7 +29,7 @@ from visemic.stages.quantise import SYMBOLS
 from visemic.workers import Workers
 
 _SPARE_LEVELS = 3
-_PRUNING = Pruning(beam=30.0, most=20_000)
+_PRUNING = Pruning(beam=25.0, most=12_000)
 
 
 def _variant(
@@ -46,8 +46,8 @@ def _variant(
 
 # Every setting was chosen inside grid-s1-train. The priors of context-dependent states would
 # amount to a viseme trigram, which the protocol rules out.
-_DEFAULT = _variant(LipRecipe(talker_power=1), 0, search={"prior_weight": 0})
-_PAPER = _variant(PAPER, 0)
+_DEFAULT = _variant(LipRecipe(talker_power=1), -1, search={"prior_weight": 0})
+_PAPER = _variant(PAPER, 2)
 _TIMED = _variant(
     _PAPER,
     0,
@@ -58,21 +58,27 @@ _TIMED = _variant(
 
 RECIPES = {
     "default": {
-        "single": _variant(_DEFAULT, 0, codebooks=1, codebook_share=1, boosting={"members": 1}),
+        "single": _variant(_DEFAULT, -1, codebooks=1, codebook_share=1, boosting={"members": 1}),
         "boosted": _DEFAULT,
     },
-    "paper": {"single": _variant(_PAPER, 0, boosting={"members": 1}), "boosted": _PAPER},
+    "paper": {"single": _variant(_PAPER, 3, boosting={"members": 1}), "boosted": _PAPER},
 }
 CONTROL = _variant(_DEFAULT, _DEFAULT.search.penalty, boosting={"step": 0})
 """The same members and codebooks, with no reweighting."""
 LADDER = {
-    "+ all training samples": _variant(_PAPER, 0, samples_per_viseme=None),
+    "+ all training samples": _variant(_PAPER, 2, samples_per_viseme=None),
     "+ fitted durations, and ending in the last state": _TIMED,
     "+ a codebook for each member, small steps, one path": _variant(
-        _DEFAULT, 0, network=None, most_states=0, disguise=0, components=_PAPER.components, codebook_share=0.5
+        _DEFAULT,
+        -1,
+        network=None,
+        most_states=0,
+        disguise=0,
+        components=_PAPER.components,
+        codebook_share=0.5,
     ),
-    "+ the learned projection": _variant(_DEFAULT, 0, most_states=0, disguise=0),
-    "+ context-dependent states": _variant(_DEFAULT, 0, disguise=0),
+    "+ the learned projection": _variant(_DEFAULT, -1, most_states=0, disguise=0),
+    "+ context-dependent states": _variant(_DEFAULT, -1, disguise=0),
 }
 """From the paper's recipe toward the default, which adds augmentation to the last."""
 

@@ -23,12 +23,12 @@ from visemic.lips.adaptation import adapt_lips
 from visemic.lips.footage import Footage, gathered, takes_of
 from visemic.lips.model import LipModel
 from visemic.lips.recipes import BUNDLED_RECIPE
-from visemic.lips.training import example_of, fit_lips, with_rejection
+from visemic.lips.training import example_of, fit_lips
 from visemic.model import load_model
-from visemic.tuning import calibrated, judged, true_shortfall
+from visemic.tuning import calibrated, judged, shortfalls, with_rejection
 from visemic.workers import Workers, one_thread
 
-FOLDS = 4
+FOLDS = 3
 ADAPTED_TALKER = "s4"
 _CLIPS_A_TALKER = 4
 """At most, for calibration, which would otherwise suit the one talker with most clips."""
@@ -129,12 +129,12 @@ def _balanced(footage: Sequence[Footage]) -> list[Footage]:
 
 def _settled(model: LipModel, groups: Sequence[Group]) -> LipModel:
     """With confidence and rejection set by how the groups' models read the talkers that they never saw."""
-    verdicts, shortfalls = [], []
+    verdicts, pairs = [], []
     for footage, theirs in groups:
         examples = [example_of(theirs, take) for take in takes_of(_balanced(footage))]
         verdicts += judged(theirs, examples)
-        shortfalls += [true_shortfall(theirs, each) for each in examples]
-    return with_rejection(calibrated(model, verdicts), shortfalls)
+        pairs += shortfalls(theirs, examples)
+    return with_rejection(calibrated(model, verdicts), pairs)
 
 
 def _on_new_talkers(groups: Sequence[Group]) -> dict[str, Any]:

@@ -32,7 +32,7 @@ _LONGEST_FRAMES = round(TABLE_2_SECONDS.max() * FRAME_RATE_HZ)
 _SILENCE_FRAMES = 10
 """Of each silence, the frames nearest to speech and this many more are kept, in pieces this long."""
 _MOST_HYPOTHESES = 1500
-_USUAL_REJECTION = 60.0
+_USUAL_REJECTION = 45.0
 
 
 class Rehearsal(NamedTuple):

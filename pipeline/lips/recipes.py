@@ -48,7 +48,7 @@ class LipRecipe:
     """Of the pixels, edges, motion and shape."""
     disguise: float = 1.0
     """How hard the training clips are augmented. 0 leaves them as they are."""
-    talker_power: float = 0.4
+    talker_power: float = 0.5
     """A talker is drawn as often as their amount of speech to this power. 0 draws all alike."""
     most_states: int = 450
     """Of tied context-dependent states. With 0, each viseme has three whatever its neighbours."""
@@ -70,7 +70,7 @@ class LipRecipe:
 
 PAPER = LipRecipe(
     name="paper",
-    components=(5, 5, 5, 3),
+    components=(10, 10, 10, 2),
     disguise=0,
     talker_power=1,
     most_states=0,
@@ -78,8 +78,8 @@ PAPER = LipRecipe(
     codebooks=1,
     codebook_share=1,
     samples_per_viseme=100,
-    boosting=Boosting(),
-    search=Search(penalty=5, duration_weight=0, prior_weight=0, one_path=False, beam=20),
+    boosting=Boosting(smoothing_frames=80),
+    search=Search(penalty=3, duration_weight=0, prior_weight=0, one_path=False, beam=20),
 )
 ALIGNING = LipRecipe(
     name="aligning",
@@ -93,7 +93,7 @@ ALIGNING = LipRecipe(
     held_out_share=0,
 )
 """Too small to learn a flat start's mistakes by heart."""
-BUNDLED_RECIPE = LipRecipe(held_out_share=0)
+BUNDLED_RECIPE = LipRecipe(network=NetworkRecipe(steps_per_second=3, most_steps=2000), held_out_share=0)
 """No talker can be spared, so confidence and rejection are set by cross-validation afterwards."""
 RECIPES = {recipe.name: recipe for recipe in (LipRecipe(), PAPER)}
 

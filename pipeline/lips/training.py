@@ -25,7 +25,16 @@ from visemic.lips.silent import flat_start, realign
 from visemic.model import Card, load_model
 from visemic.models.boosting import boost
 from visemic.stages.quantise import SYMBOLS
-from visemic.tuning import LEAST_VISEMES, Example, calibrated, climb, edits, judged, true_shortfall
+from visemic.tuning import (
+    LEAST_VISEMES,
+    Example,
+    calibrated,
+    climb,
+    edits,
+    judged,
+    shortfalls,
+    with_rejection,
+)
 from visemic.workers import Workers, one_thread
 
 _MOST_HELD_OUT_TAKES = 80
@@ -34,7 +43,6 @@ _PENALTY_STEP = 0.5
 _REALIGNMENTS = 3
 _LONGEST_FLAT_SECONDS = 15.0
 """A flat start cannot find its way through more, so the bundled model first times longer clips."""
-_REJECTION_MARGIN, _LEAST_REJECTION = 1.3, 20.0
 
 log = logging.getLogger("visemic")
 
@@ -168,11 +176,4 @@ def tuned(model: LipModel, held_out: Sequence[Take]) -> LipModel:
     model = penalised(
         model, climb(lambda more: edits(penalised(model, more), examples), 0, _PENALTY_STEP, -3)
     )
-    return with_rejection(
-        calibrated(model, judged(model, examples)), [true_shortfall(model, each) for each in examples]
-    )
-
-
-def with_rejection(model: LipModel, true_shortfalls: Sequence[float]) -> LipModel:
-    limit = _REJECTION_MARGIN * float(np.percentile(true_shortfalls, 95))
-    return replace(model, rejection_per_second=max(limit, _LEAST_REJECTION))
+    return with_rejection(calibrated(model, judged(model, examples)), shortfalls(model, examples))

@@ -86,5 +86,7 @@ def paired_p_value(first: Sequence[float], second: Sequence[float]) -> float:
     differences = np.subtract(first, second, dtype=float)
     random = np.random.default_rng(0)
     flips = 10 * RESAMPLES
-    sums = np.array([random.choice([-1.0, 1.0], len(differences)) @ differences for _ in range(flips)])
+    uneven = differences[differences != 0]
+    signs = (2.0 * random.integers(2, size=(flips // 100, len(uneven))) - 1 for _ in range(100))
+    sums = np.concatenate([each @ uneven for each in signs])
     return float((np.sum(np.abs(sums) >= abs(differences.sum()) - 1e-9) + 1) / (flips + 1))

@@ -31,6 +31,8 @@ _GAP_SPEECH_SCORE = -0.1
 """In a gap all states score alike, but for this slight lean toward silence."""
 _WORD_BEAM = 5
 """A sentence can fall far behind on one misread word and still win, so grammars get a wider beam."""
+_INSISTENT_BEAM = 25
+"""For a transcript or a runner-up, which is wanted however badly it fits."""
 
 
 class Decoder:
@@ -54,7 +56,10 @@ class Decoder:
         if grammar:
             self._graph = word_graph(grammar, self._spellings.__getitem__)
             self._network = compose(model.hmms, self._graph)
-        self._word_pruning = Pruning(_WORD_BEAM * model.pruning.beam, 2 * model.pruning.most)
+        self._word_pruning = self._widened(_INSISTENT_BEAM if forced else _WORD_BEAM)
+
+    def _widened(self, times: float) -> Pruning:
+        return Pruning(times * self.model.pruning.beam, 2 * self.model.pruning.most)
 
     def track(self, recording: Recording, cache: Cache) -> Track:
         return self.read(self.model.observe(recording, cache), recording)
@@ -207,7 +212,7 @@ class Decoder:
         while len(found) < self._nbest:
             rest = without(self._grammar, found)
             search = Search(
-                self.model.hmms, word_graph(rest, self._spellings.__getitem__), self._word_pruning
+                self.model.hmms, word_graph(rest, self._spellings.__getitem__), self._widened(_INSISTENT_BEAM)
             )
             for block in blocks:
                 search.push(self._scores(block))

@@ -123,11 +123,8 @@ def _figures(results: Results) -> Figures:
         _among(results.trials[name], results.samples) for name in ("control", "default boosted")
     )
     steps = [name for name in ("paper boosted", *LADDER, "default boosted") if name in results.trials]
-    shortest, longest = ([0, *row] for row in TABLE_2_SECONDS)
-    bounds = {
-        item: [sum(row[id] for id in item.reference if id < len(row)) for row in (shortest, longest)]
-        for item in results.items
-    }
+    shortest = dict(enumerate(TABLE_2_SECONDS[0].tolist(), start=1))
+    least = {item: sum(shortest.get(id, 0) for id in item.reference) for item in results.items}
     return {
         "source": results.source,
         "synthetic": results.synthetic,
@@ -153,7 +150,7 @@ def _figures(results: Results) -> Figures:
         "not_found": [item.text for item in results.items if all(s.item != item for s in results.samples)],
         "untrained_visemes": results.untrained,
         "paper_durations": results.paper_durations,
-        "ruled_out_by_table_2": sum(s.end - s.start < bounds[s.item][0] - 0.01 for s in results.samples),
+        "ruled_out_by_table_2": sum(s.end - s.start < least[s.item] - 0.01 for s in results.samples),
         "samples": len(results.samples),
     }
 

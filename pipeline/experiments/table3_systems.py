@@ -46,7 +46,7 @@ def _variant(
 
 # Every setting was chosen inside grid-s1-train. The priors of context-dependent states would
 # amount to a viseme trigram, which the protocol rules out.
-_DEFAULT = _variant(LipRecipe(talker_power=1), -1, search={"prior_weight": 0})
+_DEFAULT = _variant(LipRecipe(talker_power=1), 0, search={"prior_weight": 0})
 _PAPER = _variant(PAPER, 2)
 _TIMED = _variant(
     _PAPER,
@@ -58,7 +58,13 @@ _TIMED = _variant(
 
 RECIPES = {
     "default": {
-        "single": _variant(_DEFAULT, -1, codebooks=1, codebook_share=1, boosting={"members": 1}),
+        "single": _variant(
+            _DEFAULT,
+            1,
+            codebooks=1,
+            codebook_share=1,
+            boosting={"members": 1, "smoothing_frames": 1, "backoff_frames": 1},
+        ),
         "boosted": _DEFAULT,
     },
     "paper": {"single": _variant(_PAPER, 3, boosting={"members": 1}), "boosted": _PAPER},
@@ -77,8 +83,8 @@ LADDER = {
         components=_PAPER.components,
         codebook_share=0.5,
     ),
-    "+ the learned projection": _variant(_DEFAULT, -1, most_states=0, disguise=0),
-    "+ context-dependent states": _variant(_DEFAULT, -1, disguise=0),
+    "+ the learned projection": _variant(_DEFAULT, 0, most_states=0, disguise=0),
+    "+ context-dependent states": _variant(_DEFAULT, 0, disguise=0),
 }
 """From the paper's recipe toward the default, which adds augmentation to the last."""
 

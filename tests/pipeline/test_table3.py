@@ -3,13 +3,18 @@ from types import SimpleNamespace
 
 from visemic.cache import Cache
 from visemic.data.corpus import Corpus
+from visemic.data.inventory import MPEG4
+from visemic.experiments.table3_report import Results, write_results
 from visemic.experiments.table3_samples import (
     PAPER_ROWS,
     STAND_INS,
+    Item,
+    Sample,
     choose_items,
     cross_validation,
     samples_in,
 )
+from visemic.experiments.table3_systems import LADDER, Trial
 from visemic.lips.footage import gathered
 from visemic.workers import Workers
 
@@ -61,3 +66,27 @@ def test_no_fold_trains_on_its_own_clips_or_their_copies():
     assert [each.clip.name for each in folds[0].test] == ["3", "4"]
     assert sorted(int(each.clip.name) for fold in folds for each in fold.test) == list(range(20))
     assert not any({each.key for each in train} & {each.key for each in test} for train, test in folds)
+
+
+def test_rates_are_averaged_over_items_and_names_stay_text(tmp_path):
+    items = [Item("=a|b", (1, 10)), Item("seven", (7,))]
+    samples = [Sample(str(n), 0, 0.2, items[n >= 10]) for n in range(40)]
+    worse, better = ([Trial(each, n < right, n < 5) for n, each in enumerate(samples)] for right in (5, 25))
+    names = [
+        f"{recipe} {column}" for recipe in ("default", "paper", "unseen") for column in ("single", "boosted")
+    ]
+    trials = {name: better if "boosted" in name else worse for name in (*names, "control", *LADDER)}
+    write_results(
+        Results("made up", False, MPEG4, items, samples, samples, True, trials, trials, ["TH"], False),
+        tmp_path,
+    )
+    figures = json.loads((tmp_path / "table3.json").read_text())
+    assert figures["means"]["default"] == {
+        "single": {"mu1": 0.25, "mu2": 0.25},
+        "boosted": {"mu1": 0.75, "mu2": 0.25},
+    }
+    margins = figures["recipes"]["default"]["margins"]
+    assert margins["mu1_p"] < 0.001 and margins["mu2_p"] == 1 and figures["ruled_out_by_table_2"] == 10
+    assert (
+        "'=a|b" in (tmp_path / "table3.csv").read_text() and r"=a\|b" in (tmp_path / "table3.md").read_text()
+    )

@@ -84,7 +84,7 @@ def test_adapting_the_bundled_model_teaches_it_a_new_face(drawn):
     before, after = (
         visemic.evaluate(test, model=model, jobs=1) for model in (None, visemic.adapt(talker, jobs=2))
     )
-    assert 1 - after.accuracy < 0.6 * (1 - before.accuracy)
+    assert after.accuracy > before.accuracy + 0.25
 
 
 def test_a_long_silent_clip_with_one_transcript_is_timed(drawn_model, tmp_path):

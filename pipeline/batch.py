@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from visemic.bundled import BUNDLED, check_medium, medium_of
 from visemic.cache import Cache, digest
 from visemic.data.errors import InputError, UsageError, VisemicError
-from visemic.data.files import content_hash
+from visemic.data.files import content_hash, file_errors
 from visemic.data.formats import parse_track, render_track
 from visemic.data.grammar import Grammar
 from visemic.data.lexicon import Lexicon
@@ -61,7 +61,7 @@ class Request:
     @cached_property
     def key(self) -> str:
         models = [self.model] if self.model else [path for path in BUNDLED.values() if path.exists()]
-        keys = tuple(content_hash(model) if isinstance(model, Path) else model.key for model in models)
+        keys = tuple(_file_key(model) if isinstance(model, Path) else model.key for model in models)
         grammar = self.grammar and (self.grammar.arcs, tuple(sorted(self.grammar.finals)))
         return digest(VERSION, keys, self.medium, grammar, self.forced, self.lexicon, self.nbest, self.face)
 
@@ -80,6 +80,18 @@ class Request:
             decoder = Decoder(model, self.grammar, self.lexicon, forced=self.forced, nbest=self.nbest)
             _decoders[self.key, medium] = decoder
         return _decoders[self.key, medium]
+
+
+def _file_key(model: Path) -> str:
+    """Every call from Python makes a request, so a model is hashed again only if its file changes."""
+    with file_errors(model):
+        status = model.stat()
+    return _hash_of(model.absolute(), status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=8)
+def _hash_of(path: Path, *_identity: int) -> str:
+    return content_hash(path)
 
 
 def decode_recording(request: Request, recording: Recording) -> Track:

@@ -64,7 +64,8 @@ class Bench:
             shutil.copy(clip.path, folder / f"{number}{clip.path.suffix}")
             if labels := clip.labels():
                 write_text(folder / f"{number}.txt", " ".join(labels.words))
-        shutil.copy(clip.lexicon_path, folder) if clip.lexicon_path.is_file() else None
+        if clips[0].lexicon_path.is_file():
+            shutil.copy(clips[0].lexicon_path, folder)
         return folder
 
     @cached_property

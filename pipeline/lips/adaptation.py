@@ -42,10 +42,8 @@ def adapt_lips(
     """Only the projection changes. Its outputs keep their meaning, so the codebooks and HMMs still fit."""
     if not isinstance(model, LipModel) or not model.projection:
         raise UsageError("only a lip model of the default recipe can be adapted to video")
-    if not set(corpus.lexicon.inventory.names) <= set(model.inventory.names[: len(corpus.lexicon.inventory)]):
-        raise InputError(
-            corpus.root, "its visemes.tsv has visemes that the model lacks; train a model instead"
-        )
+    if corpus.lexicon.inventory.names != model.inventory.names:
+        raise InputError(corpus.root, "its visemes are not the model's; give it the model's visemes.tsv")
     with gathered(corpus, workers, cache, transcripts=transcripts) as footage:
         footage = with_times(footage, model.inventory, workers, seed, model)
         footage = list(workers.results(partial(_watch_and_listen, model, cache), footage))

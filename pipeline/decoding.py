@@ -22,9 +22,9 @@ from visemic.models.tying import roots_of
 from visemic.recording import Recording
 from visemic.words import Spelling, lookalikes, without, words_on
 
-LIVE_LAG_SECONDS = 0.1
+LIVE_LAG_SECONDS = 0.12
 """Live, a frame's viseme is fixed once the search has seen this much more."""
-LIVE_PIECE_SECONDS = 0.1
+LIVE_PIECE_SECONDS = 0.08
 """Live, a longer viseme comes in pieces, so that none of its frames waits for its end."""
 _GAP = -1
 _GAP_SPEECH_SCORE = -0.1

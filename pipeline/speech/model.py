@@ -55,7 +55,8 @@ class SpeechModel(Model):
         scores = with_context(features, reach, reach, self._state_scores)
         if live or not self.least_voice:
             return scores
-        return with_context(scores, *[_NEARBY_FRAMES + _SYLLABLE_FRAMES] * 2, self._hushed)
+        reach = _NEARBY_FRAMES + _SYLLABLE_FRAMES
+        return with_context(scores, reach, reach, self._hushed)
 
     def state_scores(self, features: Floats) -> Floats:
         """`hear` for a whole utterance."""

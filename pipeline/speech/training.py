@@ -11,7 +11,7 @@ from visemic.cache import Cache
 from visemic.confidence import Calibration
 from visemic.data.corpus import Corpus
 from visemic.data.errors import UsageError
-from visemic.data.inventory import SILENCE, Inventory
+from visemic.data.inventory import MPEG4, SILENCE, Inventory
 from visemic.model import Card
 from visemic.models.delay_network import DelayNetwork
 from visemic.models.embedded import GaussianHmms
@@ -27,6 +27,7 @@ from visemic.workers import Workers, one_thread
 
 IN_PROCESS, NO_CACHE = Workers(), Cache()
 _MOST_HYPOTHESES = 1500
+"""For MPEG-4's visemes. A larger inventory has more contexts to keep alive."""
 
 log = logging.getLogger("visemic")
 
@@ -113,7 +114,7 @@ def assemble(
         card=card_of(trainer, material, recipe),
         inventory=inventory,
         hmms=hmms.for_search(),
-        pruning=Pruning(scale.beam, _MOST_HYPOTHESES),
+        pruning=Pruning(scale.beam, _MOST_HYPOTHESES * len(inventory) ** 2 // len(MPEG4) ** 2),
         calibration=Calibration(scale.sharpness),
         rejection_per_second=scale.rejection_per_second,
         rate_hz=material.rate_hz,

@@ -3,8 +3,6 @@
 python tests/benchmarks/speech.py ../shared/data [MUSIC_FOLDER]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -23,6 +21,7 @@ from visemic.data.pronounce import by_analogy
 from visemic.data.scoring import count_errors, pooled, spoken
 from visemic.decoding import Decoder
 from visemic.experiments.acoustic_peer import closures_met, hear_corpus
+from visemic.experiments.bench_tools import command
 from visemic.model import load_model
 from visemic.recording import Recording
 from visemic.speech.formants import write_wav
@@ -40,13 +39,8 @@ def decode(samples, **options):
     return visemic.decode(samples, sample_rate=RATE, **options)
 
 
-def command(*arguments):
-    """Seconds and peak megabytes, from process start."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "visemic", *map(str, arguments)])
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return f"{time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+def cost(folder, *arguments):
+    return "{:.1f} s, {:.0f} MB".format(*command(folder / "cache", *arguments))
 
 
 def joined_and_live(heard):
@@ -96,7 +90,9 @@ def long_files(heard, folder, lexicon_path):
         takes = [heard[place % len(heard)] for place in range(20 * minutes)]
         path = folder / str(minutes) / "long.wav"
         write_wav(path, np.concatenate([each.samples for each in takes]).clip(-1, 1))
-        print(minutes, "minutes:", command("decode", path, "-o", path.with_suffix(".json"), "--no-cache"))
+        print(
+            minutes, "minutes:", cost(folder, "decode", path, "-o", path.with_suffix(".json"), "--no-cache")
+        )
     (transcript := path.with_suffix(".txt")).write_text("\n".join(" ".join(t.reference.words) for t in takes))
     started = time.perf_counter()
     track = visemic.decode(path, transcript=transcript, lexicon=lexicon_path, cache=False)
@@ -111,7 +107,7 @@ def long_files(heard, folder, lexicon_path):
     )
     print(
         "training on it:",
-        command("train", path.parent, "-o", folder / "long.npz", "--recipe", "paper", "-j", 1),
+        cost(folder, "train", path.parent, "-o", folder / "long.npz", "--recipe", "paper", "-j", 1),
     )
 
 

@@ -10,7 +10,7 @@ from visemic.data.scoring import count_errors, pooled, spoken
 @pytest.mark.parametrize(
     ("word", "said"),
     [
-        ("splonk", "S P L AA NG K"),
+        ("splink", "S P L IH NG K"),
         ("phrobbing", "F R AA B IH NG"),
         ("xkcd", "EH K S K EY S IY D IY"),
         ("r2d2", "AA R T UW D IY T UW"),

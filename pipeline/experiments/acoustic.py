@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from visemic.alignment import align_clip, pronounced
 from visemic.cache import Cache
 from visemic.data.arrays import Ints
 from visemic.data.corpus import Clip, Corpus
@@ -25,6 +24,7 @@ from visemic.data.inventory import SILENCE, Inventory
 from visemic.data.labels import Labels
 from visemic.data.scoring import Errors, accuracy_interval, count_errors, paired_p_value, pooled, spoken
 from visemic.experiments.tables import Table, render_tables
+from visemic.labelling import reference_of
 from visemic.models.embedded import GaussianHmms
 from visemic.recording import Recording
 from visemic.speech.gaussians import Trainer, Units
@@ -116,15 +116,10 @@ def run_tables(
     return _render(figures, markdown=False)
 
 
-def reference_of(clip: Clip, cache: Cache) -> Labels:
-    """Never one of our own alignments: a TextGrid, pocketsphinx's, or the lexicon's pronunciation."""
-    if not (labels := clip.labels()):
+def required_reference(clip: Clip, cache: Cache) -> Labels:
+    if not (reference := reference_of(cache, clip)):
         raise InputError(clip.path, "has no transcript")
-    if clip.lexicon.english and (alignment := align_clip(clip, cache)):
-        labels = alignment.labels
-    if not labels.visemes:
-        labels.check_words(clip.lexicon)
-    return labels if labels.visemes else pronounced(labels, clip.lexicon)
+    return reference[0]
 
 
 def examples_of(clips: Sequence[Clip], rate_hz: int, workers: Workers, cache: Cache) -> list[Example]:
@@ -140,7 +135,7 @@ def examples_of(clips: Sequence[Clip], rate_hz: int, workers: Workers, cache: Ca
 
 
 def _example(rate_hz: int, cache: Cache, clip: Clip) -> Example:
-    visemes = [viseme.id for viseme in reference_of(clip, cache).visemes]
+    visemes = [viseme.id for viseme in required_reference(clip, cache).visemes]
     if not (blocks := list(mfcc.features(cepstra_of(Recording(clip.path), cache, rate_hz)))):
         raise InputError(clip.path, "is too short to hold speech")
     return Example(join(blocks).values, visemes)

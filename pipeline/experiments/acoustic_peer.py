@@ -20,7 +20,7 @@ from visemic.data.labels import Labels
 from visemic.data.track import Track, Viseme
 from visemic.decoding import Decoder
 from visemic.evaluation import ClipScore, Evaluation
-from visemic.experiments.acoustic import examples_of, reference_of
+from visemic.experiments.acoustic import examples_of, required_reference
 from visemic.experiments.tables import Table, render_tables
 from visemic.recording import Recording
 from visemic.speech.model import SpeechModel
@@ -139,7 +139,9 @@ def hear_corpus(corpus: Corpus, cache: Cache) -> list[Heard]:
     heard = []
     for clip in corpus.clips:
         try:
-            heard.append(Heard(np.concatenate(list(read_sound(clip.path, []))), reference_of(clip, cache)))
+            heard.append(
+                Heard(np.concatenate(list(read_sound(clip.path, []))), required_reference(clip, cache))
+            )
         except InputError as error:
             log.warning("Left out for both systems: %s", error)
     if not heard:

@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future,
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import chain
 from multiprocessing import parent_process
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,7 +25,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
-_AHEAD = 6
 _FEW_ITEMS = 8
 """Unless asked, so few are not worth the start-up of more processes."""
 
@@ -146,15 +145,15 @@ class Workers:
                 raise VisemicError(f"{self.scheduler}: {cause}") from error
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The same items, made on a second thread while the last are used, if there is a core to spare."""
+def read_ahead(batches: Iterator[list[Item]]) -> Iterator[Item]:
+    """The batches' items. If there is a core to spare, the next batch is made while the last is used."""
     if parent_process() or Workers(None).cores == 1:
-        yield from items
+        yield from chain.from_iterable(batches)
         return
     with ThreadPoolExecutor(1) as thread:
-        coming: Future[list[Item]] = thread.submit(list, islice(items, _AHEAD))
+        coming = thread.submit(lambda: next(batches, None))
         while batch := coming.result():
-            coming = thread.submit(list, islice(items, _AHEAD))
+            coming = thread.submit(lambda: next(batches, None))
             yield from batch
 
 

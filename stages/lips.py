@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
+from numba import njit
 
 from visemic.data.arrays import Floats, Pixels
 from visemic.stages.face import OUTER_LIP
 
 EDGE_POINTS = len(OUTER_LIP)
 _KEPT = 24
-_MOUTH, _THUMBNAIL = np.s_[16:48, 12:52], (10, 8)
-"""The part of the crop that is compared, and the width and height that it is shrunk to."""
+_TOP, _LEFT, _ROWS, _COLUMNS, _CELL = 16, 12, 8, 10, 4
+"""The part of the crop that is compared: where it starts, and how many cells of how many pixels it has."""
 _FAMILIAR = 0.87
 """The least correlation of two thumbnails that flow can bridge."""
 _LONGEST_STEP_PIXELS = 8
@@ -24,41 +25,64 @@ _FLOW = {
     "maxLevel": 1,
     "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 0.1),
 }
-_ALONG_LIP = np.array([np.roll([2, 1, *[0] * (EDGE_POINTS - 3), 1], i) / 4 for i in range(EDGE_POINTS)], "f")
-"""Averages each point's step with its neighbours', which keeps the edges smooth."""
 
 
 class LipFinder:
     """Lips are complex points in the crop's pixels: the outer edge, then the inner."""
 
     def __init__(self) -> None:
-        self._thumbnails = np.zeros((_KEPT, _THUMBNAIL[0] * _THUMBNAIL[1]), np.float32)
+        self._thumbnails = np.zeros((_KEPT, _ROWS * _COLUMNS), np.float32)
         self._keys: dict[int, tuple[Pixels, Floats, Floats]] = {}
         self._last_used, self._clock = np.zeros(_KEPT, int), 0
 
     def look(self, crop: Pixels) -> bool:
         """Take in the next crop. False if its mouth is too new to be found by flow."""
-        small = cv2.resize(crop[_MOUTH], _THUMBNAIL, interpolation=cv2.INTER_AREA)
-        mean, deviation = cv2.meanStdDev(small)
         self._crop, self._clock = crop, self._clock + 1
-        self._thumbnail = (small.ravel() - np.float32(mean.item())) / np.float32(deviation.item() + 1e-3)
-        likeness = (self._thumbnails @ self._thumbnail)[: len(self._keys) or 1] / small.size
-        self._nearest = int(likeness.argmax())
-        return bool(likeness[self._nearest] > _FAMILIAR)
+        self._thumbnail, self._nearest, likeness = _compare(crop, self._thumbnails[: len(self._keys)])
+        return likeness > _FAMILIAR
 
     def learn(self, lips: Floats) -> None:
         """The mesh has found these in the latest crop. The key frame that lay idle longest makes room."""
         place = int(self._last_used.argmin())
         # Closed inner edges cannot be told apart, so both edges go with the flesh between them.
         flesh = (0.7 * lips[:EDGE_POINTS] + 0.3 * lips[EDGE_POINTS:]).view(np.float32).reshape(-1, 2)
-        self._keys[place] = self._crop, lips.reshape(2, -1), flesh
+        self._keys[place] = self._crop, lips, flesh
         self._thumbnails[place], self._last_used[place] = self._thumbnail, self._clock
 
     def find(self) -> Floats:
         """The lips in the latest crop."""
         (crop, lips, flesh), self._last_used[self._nearest] = self._keys[self._nearest], self._clock
         moved, _, _ = cv2.calcOpticalFlowPyrLK(crop, self._crop, flesh, None, **_FLOW)  # type: ignore[call-overload]
-        steps = _ALONG_LIP @ np.minimum(
-            np.maximum(moved - flesh, -_LONGEST_STEP_PIXELS), _LONGEST_STEP_PIXELS
-        )
-        return (lips + steps.view(np.complex64).ravel()).ravel()
+        return _carry(lips, flesh, moved)
+
+
+@njit(cache=True, nogil=True)
+def _compare(crop: Pixels, others: Floats) -> tuple[Floats, int, float]:
+    """The mouth's thumbnail, which of `others` is most like it, and their correlation."""
+    thumbnail = np.zeros(_ROWS * _COLUMNS, np.float32)
+    for y in range(_ROWS * _CELL):
+        for x in range(_COLUMNS * _CELL):
+            thumbnail[y // _CELL * _COLUMNS + x // _CELL] += crop[_TOP + y, _LEFT + x]
+    thumbnail = np.rint(thumbnail / np.float32(_CELL**2))
+    thumbnail -= thumbnail.mean()
+    thumbnail /= thumbnail.std() + 1e-3
+    nearest, best = 0, -1.0
+    for number in range(len(others)):
+        likeness = 0.0
+        for cell in range(len(thumbnail)):
+            likeness += others[number, cell] * thumbnail[cell] / len(thumbnail)
+        if likeness > best:
+            nearest, best = number, likeness
+    return thumbnail, nearest, best
+
+
+@njit(cache=True, nogil=True)
+def _carry(lips: Floats, flesh: Floats, moved: Floats) -> Floats:
+    """Each point's step is averaged with its neighbours', which keeps the edges smooth."""
+    carried, most = lips.copy(), _LONGEST_STEP_PIXELS
+    for point in range(len(lips)):
+        for offset in (-1, 0, 0, 1):
+            near = (point + offset) % EDGE_POINTS
+            x, y = moved[near, 0] - flesh[near, 0], moved[near, 1] - flesh[near, 1]
+            carried[point] += complex(min(max(x, -most), most), min(max(y, -most), most)) / 4
+    return carried

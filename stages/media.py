@@ -54,6 +54,8 @@ def open_media(path: Path, *, looking: bool = False) -> Iterator[InputContainer]
                 file = stack.enter_context(path.open("rb"))
                 if not file.peek(1):
                     raise InputError(path, "the file is empty")
+                # Probing decodes a picture, which only a reader has any use for.
+                options |= {"codec_whitelist": "none"} if looking else {}
                 container = av.open(file, "r", container_options=options)
         except (av.FFmpegError, OSError) as error:
             raise InputError(path, _why_unreadable(path, error)) from error

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -23,6 +24,7 @@ MAX_PIXELS = 8192 * 8192
 MAX_JUMP_SECONDS = 600.0
 """A timestamp further ahead than this, or behind, marks a splice; the clock carries on from before it."""
 
+_BATCH_PIXELS = 20_000_000
 _PLANAR_YUV = re.compile(r"yuv[aj]?4\d\dp(?:(\d+)le)?")
 # BT.601 studio range to RGB in 0..1. The face models do not mind the small error on other standards.
 _YUV_TO_RGB = np.array([[1.164, 0, 1.596, -222.9], [1.164, -0.392, -0.813, 135.6], [1.164, 2.017, 0, -276.8]])
@@ -145,6 +147,12 @@ def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
                 yield Picture(frame, last, duration, aspect, turns)
         if last is None:
             raise InputError(path, "holds no picture that can be decoded")
+
+
+def in_batches(pictures: Iterator[Picture]) -> Iterator[list[Picture]]:
+    """Decoding and tracking run faster in long turns, when neither evicts the other from the CPU's cache."""
+    for first in pictures:
+        yield [first, *islice(pictures, min(_BATCH_PIXELS // (first.frame.width * first.frame.height), 80))]
 
 
 def _quarter_turns(frame: av.VideoFrame) -> int:

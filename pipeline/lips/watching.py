@@ -9,7 +9,7 @@ from visemic.cache import Cache, Feed
 from visemic.data.frames import Frames
 from visemic.recording import Recording
 from visemic.stages import mouth, normalise
-from visemic.stages.video import pictures_of, read_video
+from visemic.stages.video import in_batches, pictures_of, read_video
 from visemic.workers import read_ahead
 
 KEY_FRAME_SECONDS = mouth.Tracking.key_frame_seconds
@@ -23,7 +23,9 @@ def mouths_of(recording: Recording, cache: Cache, key_frame_seconds: float = KEY
     def read() -> Iterator[Frames]:
         if recording.arrays is None:
             pictures = read_video(recording.path, recording.warnings)
-            return mouth.track_mouths(pictures if recording.live else read_ahead(pictures), tracking)
+            return mouth.track_mouths(
+                pictures if recording.live else read_ahead(in_batches(pictures)), tracking
+            )
         return mouth.track_mouths(pictures_of(recording.arrays, recording.rate_hz), tracking)
 
     return cache.feed(recording, "mouths", (mouth.VERSION, tracking), read)

@@ -37,6 +37,7 @@ $(UV):
 .venv/installed: requirements.txt pyproject.toml | $(UV)
 	test -x $(BIN)/python || $(UV) venv --quiet --python '>=3.11,<3.13' .venv
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --no-deps -r requirements.txt -e .
+	$(BIN)/python -m visemic.warm_up
 	touch $@
 
 pipeline: setup

@@ -42,7 +42,7 @@ from visemic.speech.formants import say, write_wav
 from visemic.stages.media import open_media
 from visemic.stages.sound import RATE_HZ, read_sound
 
-_CLIPS = 100
+_CLIPS, _MOST_CLIPS = 100, 400
 _SHORT_SECONDS, _LONG_TIMES = 180, 10
 
 Figures = Iterator[tuple[str, float]]
@@ -52,8 +52,12 @@ log = logging.getLogger("visemic")
 
 @dataclass(frozen=True)
 class Bench:
-    clips: Sequence[Clip]
+    corpus: Sequence[Clip]
     scratch: Path
+
+    @property
+    def clips(self) -> Sequence[Clip]:
+        return self.corpus[:_CLIPS]
 
     def fresh(self) -> Path:
         return Path(mkdtemp(dir=self.scratch))
@@ -141,11 +145,12 @@ def sound(bench: Bench) -> Figures:
 
 def cores(bench: Bench) -> Figures:
     """No clip is in the cache, because each run has a cache of its own."""
-    folder, cache = bench.copies(bench.clips), bench.fresh()
+    folder, cache = bench.copies(bench.corpus), bench.fresh()
     with one_core():
         one = command(bench.fresh(), "decode", folder, "-o", bench.fresh(), "--jobs", 1).seconds
     two, warm = (command(cache, "decode", folder, "-o", bench.fresh(), "--jobs", 2).seconds for _ in range(2))
-    yield from {"two cores × one": one / two, "warm cache × cold": two / warm}.items()
+    yield f"two cores × one, {len(bench.corpus)} clips", one / two
+    yield "warm cache × cold", two / warm
 
 
 def start(bench: Bench) -> Figures:
@@ -164,13 +169,7 @@ def start(bench: Bench) -> Figures:
 def length(bench: Bench) -> Figures:
     folder, (frames, fps) = bench.fresh(), frames_of(bench.clips[0].path)
     count = round(_SHORT_SECONDS * fps / len(frames))
-    clips = list(islice(cycle(bench.clips), count))
-    write_video(
-        folder / "3.mp4",
-        (frame for clip in clips for frame in frames_of(clip.path)[0]),
-        fps,
-        preset="veryfast",
-    )
+    _join(list(islice(cycle(bench.clips), count)), folder / "3.mp4")
     repeat_video(folder / "3.mp4", _LONG_TIMES, folder / "30.mp4")
     samples = np.resize(np.concatenate(bench.sounds), _SHORT_SECONDS * RATE_HZ)
     write_wav(folder / "3.wav", samples)
@@ -184,13 +183,22 @@ def length(bench: Bench) -> Figures:
         yield f"{medium}: × the time of 3 minutes", long.seconds / short.seconds
         yield f"{medium}: peak MB", long.megabytes
         yield f"{medium}: × the memory of 3 minutes", long.megabytes / short.megabytes
-    said = [id for reference in islice(cycle(bench.references), count) for id in reference]
-    joined = count_errors(said, spoken(each.id for each in visemic.load_track(folder / "3.mp4.json")))
-    yield "accuracy %, clips joined", 100 * joined.accuracy
-    yield (
-        "accuracy %, the same clips apart",
-        bench.accuracy(visemic.decode(clip.path) for clip in bench.clips[:count]),
-    )
+
+
+def joined(bench: Bench) -> Figures:
+    """Joining means encoding again, which costs accuracy itself, so the clips apart are encoded again too."""
+    folder, clips = bench.fresh(), bench.clips
+    for number, clip in enumerate(clips):
+        write_video(folder / f"{number}.mp4", *frames_of(clip.path), preset="veryfast")
+    _join(clips, folder / "all.mp4")
+    said, read = (id for each in bench.references for id in each), visemic.decode(folder / "all.mp4")
+    yield "accuracy %, joined", 100 * count_errors(list(said), spoken(each.id for each in read)).accuracy
+    yield "accuracy %, apart", bench.accuracy(visemic.decode(folder / f"{n}.mp4") for n in range(len(clips)))
+
+
+def _join(clips: Sequence[Clip], path: Path) -> None:
+    frames = (frame for clip in clips for frame in frames_of(clip.path)[0])
+    write_video(path, frames, frames_of(clips[0].path)[1], preset="veryfast")
 
 
 def live(bench: Bench) -> Figures:
@@ -247,7 +255,8 @@ def commands(bench: Bench) -> Figures:
 
 
 PARTS: dict[str, Callable[[Bench], Figures]] = {
-    part.__name__: part for part in (video, tracking, hmms, sound, cores, start, length, live, commands)
+    part.__name__: part
+    for part in (video, tracking, hmms, sound, cores, start, length, joined, live, commands)
 }
 
 
@@ -260,7 +269,7 @@ def run_bench(
     with TemporaryDirectory(prefix="visemic-") as scratch:
         os.environ["VISEMIC_CACHE"] = str(Path(scratch, "cache"))
         corpus = Corpus.open(videos or draw_corpus(scratch, repeats=15).train, clips=clips)
-        bench = Bench(corpus.clips[:_CLIPS], Path(scratch))
+        bench = Bench(corpus.clips[:_MOST_CLIPS], Path(scratch))
         for name in parts or PARTS:
             log.info("Measuring: %s", name)
             figures[name] = dict(PARTS[name](bench))

@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import visemic
+from visemic.data.corpus import Corpus
 from visemic.data.scoring import count_errors, spoken
 from visemic.demo import draw_utterance, write_video
+from visemic.stages.video import read_video
 
 PHRASES = ["we are", "use up", "banana", "transit", "father joke", "five fish"]
 
@@ -40,10 +42,21 @@ def test_a_track_tiles_the_duration(drawn_model, count, fps, blank):
     assert all(0 <= viseme.confidence <= 1 for viseme in track)
 
 
-@pytest.mark.parametrize("bundled", [False, True])
-def test_a_still_face_is_silence(drawn_model, bundled):
-    still = np.tile(draw_utterance("", 0).frames, (4, 1, 1, 1))
-    assert ids(visemic.decode(still, fps=25, model=None if bundled else drawn_model)) == []
+@pytest.mark.parametrize("talker", range(3))
+def test_a_still_face_is_silence(talker):
+    face = draw_utterance("", talker, talker=talker).frames[0]
+    grain = np.random.default_rng(talker).normal(0, 2, (60, *face.shape[:2], 1))
+    assert ids(visemic.decode((face + grain).clip(0, 255).astype(np.uint8), fps=25)) == []
+
+
+def test_a_known_face_that_only_sways_is_silence(read):
+    assert ids(read(np.tile(draw_utterance("", 0).frames, (4, 1, 1, 1)))) == []
+
+
+def test_a_real_face_between_sentences_is_silence(shared):
+    for clip in Corpus.open(shared / "grid", clips=shared / "splits" / "grid-s1-test.txt").clips[::50]:
+        closing = [picture.upright() for picture in read_video(clip.path, [])][-6:]
+        assert ids(visemic.decode((closing + closing[::-1]) * 5, fps=25)) == []
 
 
 def test_a_phrase_is_read_with_its_times(read):

@@ -91,14 +91,14 @@ def _open_arcs(network: Network, trellis: Trellis, run_of_unit: Ints) -> None:
     counts.runs, counts.hypotheses = new_run, new
 
 
-@njit(inline="always", fastmath=True)
+@njit(inline="always", fastmath={"nnan", "ninf", "nsz"})
 def _either(a: float, b: float, summed: bool) -> float:
     if summed and abs(a - b) < 16:
         return max(a, b) + math.log1p(math.exp(-abs(a - b)))
     return max(a, b)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz"})
 def _extend_runs(scores: Floats, network: Network, trellis: Trellis, summed: bool) -> None:
     """Equations 3 and 4 for each member, then their synthesis by equation 5."""
     runs, forward, moves, exits = trellis.runs, trellis.forward, network.log_transitions, network.log_exits

@@ -34,7 +34,7 @@ class HeadTemplate:
         return patch.within(Region(-_PATCH.origin / _PATCH.unit, 1 / _PATCH.unit)), likeness
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def _standardised(plane: Pixels, corner: complex, across: complex, down: complex) -> Floats:
     patch = np.empty(_SHAPE, np.float32)
     sample(plane, corner, across, down, 2, patch)
@@ -43,7 +43,7 @@ def _standardised(plane: Pixels, corner: complex, across: complex, down: complex
     return patch
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def _prepare(plane: Pixels, corner: complex, across: complex, down: complex) -> tuple[Floats, Floats]:
     """The template, and the (4, pixels) map from a difference image to the motion that explains it."""
     values = _standardised(plane, corner, across, down)
@@ -59,7 +59,7 @@ def _prepare(plane: Pixels, corner: complex, across: complex, down: complex) -> 
     return values, np.linalg.inv(flat @ flat.T + 1e-3 * np.eye(4)) @ flat
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def _align(
     plane: Pixels, corner: complex, across: complex, down: complex, values: Floats, solver: Floats
 ) -> tuple[complex, complex, float]:

@@ -11,7 +11,7 @@ from numba import njit
 from visemic.data.arrays import Floats, Pixels
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz"})
 def sample(plane: Pixels, corner: complex, across: complex, down: complex, taps: int, out: Floats) -> None:
     """Fill out[row, column] with the plane at corner + column × across + row × down.
 

@@ -1,6 +1,8 @@
 # Every target sets up .venv by itself. `make help` lists them.
 BIN := .venv/bin
 UV := .tools/bin/uv
+# Editors, mypy and import-linter need the four folders under their import names, so links lay them out here.
+SOURCE := .venv/source
 PYTHON ?= python3
 
 # A path reaches the shell through the environment, as typed, so it may hold spaces, quotes or dollars.
@@ -37,6 +39,9 @@ $(UV):
 .venv/installed: requirements.txt pyproject.toml | $(UV)
 	test -x $(BIN)/python || $(UV) venv --quiet --python '>=3.11,<3.13' .venv
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --no-deps -r requirements.txt -e .
+	rm -rf $(SOURCE) && mkdir -p $(SOURCE)/visemic
+	cd $(SOURCE)/visemic && ln -s ../../../pipeline/[a-z]* ../../../pipeline/__*.py ../../../data ../../../stages ../../../models .
+	(cd $(SOURCE) && pwd) > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/visemic-source.pth"
 	$(BIN)/python -m visemic.warm_up
 	touch $@
 
@@ -61,11 +66,8 @@ bench: setup
 test: setup
 	$(BIN)/pytest
 
-# mypy and import-linter need the four folders under their import names.
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@rm -rf build/lint && mkdir -p build/lint/visemic
-	@ln -s "$$PWD"/pipeline/* "$$PWD"/data "$$PWD"/stages "$$PWD"/models build/lint/visemic/
-	MYPYPATH=build/lint $(BIN)/mypy -p visemic
-	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
+	MYPYPATH=$(SOURCE) $(BIN)/mypy -p visemic
+	$(BIN)/lint-imports --no-cache

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
-Floats = NDArray[Any]
-Ints = NDArray[Any]
-Flags = NDArray[Any]
-Pixels = NDArray[Any]
+# Not NDArray: from NumPy 2.5 on, that alias hides the class which `rebuild` looks for in a model's fields.
+Floats = np.ndarray[Any, np.dtype[Any]]
+Ints = Floats
+Flags = Floats
+Pixels = Floats

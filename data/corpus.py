@@ -7,18 +7,16 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from visemic.data.errors import InputError
-from visemic.data.files import read_rows
-from visemic.data.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, find_media
-from visemic.data.inventory import Inventory, bundled_inventory
+from visemic.data.files.disk import File
+from visemic.data.files.folders import find_media
+from visemic.data.files.text import read_rows
 from visemic.data.labels import Labels, read_labels, transcript_labels
-from visemic.data.lexicon import Lexicon
-
-__all__ = ["SOUND_SUFFIXES", "VIDEO_SUFFIXES", "Clip", "Corpus", "find_media", "nearest_lexicon"]
+from visemic.data.language.inventory import Inventory, bundled_inventory
+from visemic.data.language.lexicon import Lexicon
 
 LABEL_SUFFIXES = (".TextGrid", ".align", ".lab", ".txt")
 TRANSCRIPTS = "transcripts.tsv"
@@ -38,6 +36,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Clip:
+    """One recording of a corpus, with what is needed to find its labels."""
+
     path: Path
     name: str
     """The path inside the corpus, less its extension unless another clip would share the name."""
@@ -55,7 +55,7 @@ class Clip:
         stems = dict.fromkeys((self.name.rpartition("/")[2], self.path.stem))
         for suffix in LABEL_SUFFIXES:
             spellings = dict.fromkeys((suffix, suffix.lower(), suffix.upper()))
-            for path in (self.path.with_name(stem + each) for stem in stems for each in spellings):
+            for path in (self.path.with_name(stem + spelled) for stem in stems for spelled in spellings):
                 if _is_file(path):
                     yield read_labels(path, self.lexicon.inventory, self.lexicon.entries)
         for row in self.rows[1:]:
@@ -68,20 +68,22 @@ class Clip:
 
 @dataclass(frozen=True)
 class Corpus:
+    """The clips under one folder, and the lexicon that they share."""
+
     root: Path
     clips: tuple[Clip, ...]
     lexicon: Lexicon
 
     @staticmethod
     def open(
-        root: str | PathLike[str],
+        root: File,
         *,
-        clips: str | PathLike[str] | None = None,
-        lexicon: Path | None = None,
+        clips: File | None = None,
+        lexicon: File | None = None,
         exclude: Path | None = None,
     ) -> Corpus:
         """Every clip under `root`, or those named in the list `clips`. No label file is read yet."""
-        root = Path(root)
+        root, lexicon = Path(root), Path(lexicon) if lexicon else None
         media = find_media(root, exclude)
         if not media:
             raise InputError(root, "holds no video or sound files")

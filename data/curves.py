@@ -5,22 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from visemic.data.arrays import Floats
-from visemic.data.inventory import MPEG4
-from visemic.data.track import Track
+from visemic.data.language.inventory import MPEG4
+from visemic.data.segments import Timeline
 
 BLEND_SECONDS = 0.06
 """A shape begins to form this long before its segment, and has gone this long after."""
 _CLOSURES = ("PP", "FF")
 
 
-def weight_curves(track: Track, times: Floats) -> Floats:
+def weight_curves(track: Timeline, times: Floats) -> Floats:
     """(times, 15) weights of the MPEG-4 visemes, each row summing to 1. `times` must rise.
 
     The lips must be seen to meet for PP and FF, however brief, so the time nearest to the middle of
     each takes its full weight.
     """
     weights = np.zeros((len(times), len(MPEG4)))
-    segments = [(each.start, each.end, track.standard_name(each)) for each in track.timeline()]
+    segments = [(segment.start, segment.end, track.standard_name(segment)) for segment in track.timeline()]
     for place, (start, end, name) in enumerate(segments):
         start, end = start if place else -np.inf, end if place + 1 < len(segments) else np.inf
         near = slice(*np.searchsorted(times, (start - BLEND_SECONDS, end + BLEND_SECONDS)))

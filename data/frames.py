@@ -24,20 +24,25 @@ class Frames(NamedTuple):
 
     @property
     def size(self) -> int:
+        """How many frames there are."""
         return len(self.times)
 
     @property
     def found(self) -> Flags:
+        """(frames,) which could be read at all."""
         return self.clarity > 0
 
     def cut(self, start: int, stop: int | None = None) -> Frames:
+        """The frames from `start` up to `stop`."""
         return Frames(*(column[start:stop] for column in self))
 
     def holding(self, values: Floats) -> Frames:
+        """The same frames with other values."""
         return self._replace(values=values)
 
 
 def join(blocks: Iterable[Frames]) -> Frames:
+    """Put blocks end to end."""
     return Frames(*map(np.concatenate, zip(*blocks, strict=True)))
 
 

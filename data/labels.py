@@ -10,12 +10,13 @@ from os import PathLike
 from pathlib import Path
 
 from visemic.data.errors import InputError
-from visemic.data.files import read_lines, read_text, write_text
-from visemic.data.inventory import SILENCE_NAME, Inventory
-from visemic.data.lexicon import Entries, Lexicon
-from visemic.data.outputs import check_output
-from visemic.data.textgrid import MARK_TIER, Interval, Tiers, fill_holes, read_tiers, render_tiers
-from visemic.data.track import Viseme, Word
+from visemic.data.files.disk import write_text
+from visemic.data.files.protection import check_output
+from visemic.data.files.text import read_lines, read_text
+from visemic.data.files.textgrid import MARK_TIER, Interval, Tiers, fill_holes, read_tiers, render_tiers
+from visemic.data.language.inventory import SILENCE_NAME, Inventory
+from visemic.data.language.lexicon import Entries, Lexicon
+from visemic.data.segments import Viseme, Word
 
 GRID_TICKS_PER_SECOND = 25_000
 _PAUSES = ("", SILENCE_NAME, "sp", "<eps>", "<sil>", "<p:>", "{sl}", "pau", "h#", "_", "#")
@@ -32,6 +33,8 @@ _HTK_LABEL = re.compile(r"\d+\s+\d{4,}\s+\S+(\s+-?[\d.]+)?")
 
 @dataclass(frozen=True)
 class Labels:
+    """What one label file says of one clip."""
+
     path: Path
     words: tuple[str, ...]
     visemes: tuple[Viseme, ...] = ()
@@ -72,15 +75,17 @@ def read_labels(path: Path, inventory: Inventory, entries: Entries | None = None
 
 
 def transcript_labels(path: Path, lines: Iterable[tuple[int, str]], lexicon: Lexicon) -> Labels | None:
+    """The words on some numbered lines, or None if there are none."""
     placed = [(word, number) for number, line in lines for word in lexicon.words_in(line)]
     words, numbers = tuple(word for word, _ in placed), tuple(number for _, number in placed)
     return Labels(path, words, lines=numbers) if words else None
 
 
 def render_labels(labels: Labels, duration: float) -> str:
+    """Write the timed words and visemes as a TextGrid."""
     tiers = {
-        "words": [Interval(each.start, each.end, each.word) for each in labels.timed_words],
-        "visemes": [Interval(each.start, each.end, each.name) for each in labels.visemes],
+        "words": [Interval(word.start, word.end, word.word) for word in labels.timed_words],
+        "visemes": [Interval(viseme.start, viseme.end, viseme.name) for viseme in labels.visemes],
     }
     return render_tiers(tiers, duration)
 
@@ -111,15 +116,15 @@ def _of_intervals(
     path: Path, intervals: Sequence[Interval], lexicon: Lexicon, visemes: tuple[Viseme, ...] = ()
 ) -> Labels:
     """Words keep their times only if every interval holds a single one."""
-    spoken = [each for each in intervals if each.text.lower() not in _PAUSES]
-    placed = [(each, word) for each in spoken for word in lexicon.words_in(each.text)]
-    single = len({each for each, _ in placed}) == len(placed)
+    spoken = [interval for interval in intervals if interval.text.lower() not in _PAUSES]
+    placed = [(interval, word) for interval in spoken for word in lexicon.words_in(interval.text)]
+    single = len({interval for interval, _ in placed}) == len(placed)
     return Labels(
         path,
         words=tuple(word for _, word in placed),
         visemes=visemes,
-        timed_words=tuple(Word(each.start, each.end, word) for each, word in placed if single),
-        lines=tuple(each.line for each, _ in placed),
+        timed_words=tuple(Word(interval.start, interval.end, word) for interval, word in placed if single),
+        lines=tuple(interval.line for interval, _ in placed),
     )
 
 
@@ -127,7 +132,7 @@ def _read_textgrid(path: Path, lexicon: Lexicon) -> Labels | None:
     tiers = read_tiers(path)
     if MARK_TIER in tiers:
         return None
-    tiers = {name: tier for name, tier in tiers.items() if any(each.text for each in tier)}
+    tiers = {name: tier for name, tier in tiers.items() if any(interval.text for interval in tier)}
     if not tiers:
         return None
     visemes, phones = _tier(path, tiers, "visemes"), _tier(path, tiers, "phones")

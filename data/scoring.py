@@ -10,7 +10,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from visemic.data.arrays import Floats
-from visemic.data.inventory import SILENCE
+from visemic.data.language.inventory import SILENCE
 
 RESAMPLES = 2000
 
@@ -25,6 +25,7 @@ class Errors(NamedTuple):
 
     @property
     def edits(self) -> int:
+        """Substitutions, deletions and insertions together."""
         return self.substitutions + self.deletions + self.insertions
 
     @property
@@ -39,6 +40,7 @@ def spoken(ids: Iterable[int]) -> list[int]:
 
 
 def count_errors(reference: Sequence[Hashable], hypothesis: Sequence[Hashable]) -> Errors:
+    """Count the fewest edits that turn the reference into the hypothesis."""
     tags = [edit.tag for edit in Levenshtein.editops(reference, hypothesis)]
     return Errors(len(reference), tags.count("replace"), tags.count("delete"), tags.count("insert"))
 
@@ -60,13 +62,14 @@ def pair_up(
 
 
 def pooled(errors: Iterable[Errors]) -> Errors:
+    """Add up the errors of several clips."""
     return Errors(*map(sum, zip(*errors, strict=True)))
 
 
 def _resampled_ratios(numerators: Sequence[float], denominators: Sequence[float]) -> Floats:
     above, below = np.asarray(numerators), np.asarray(denominators)
-    random = np.random.default_rng(0)
-    draws = (random.integers(len(above), size=len(above)) for _ in range(RESAMPLES))
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(len(above), size=len(above)) for _ in range(RESAMPLES))
     return np.array([above[draw].sum() / max(below[draw].sum(), 1) for draw in draws])
 
 
@@ -84,9 +87,9 @@ def accuracy_interval(clips: Sequence[Errors]) -> tuple[float, float]:
 def paired_p_value(first: Sequence[float], second: Sequence[float]) -> float:
     """Two-sided sign-flip test of whether two systems' scores on the same items differ."""
     differences = np.subtract(first, second, dtype=float)
-    random = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     flips = 10 * RESAMPLES
     uneven = differences[differences != 0]
-    signs = (2.0 * random.integers(2, size=(flips // 100, len(uneven))) - 1 for _ in range(100))
-    sums = np.concatenate([each @ uneven for each in signs])
+    signs = (2.0 * rng.integers(2, size=(flips // 100, len(uneven))) - 1 for _ in range(100))
+    sums = np.concatenate([flipped @ uneven for flipped in signs])
     return float((np.sum(np.abs(sums) >= abs(differences.sum()) - 1e-9) + 1) / (flips + 1))

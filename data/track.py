@@ -1,81 +1,31 @@
-"""A track: what was said when, in seconds from the start of the file."""
+"""A track: a timeline that can be saved in any format, and loaded from our JSON."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 
-
-@dataclass(frozen=True, slots=True)
-class Viseme:
-    start: float
-    end: float
-    id: int
-    name: str
-    confidence: float = 1.0
-
-
-@dataclass(frozen=True, slots=True)
-class Gap:
-    """A stretch that could not be read."""
-
-    start: float
-    end: float
-    reason: str
-
-
-@dataclass(frozen=True, slots=True)
-class Word:
-    start: float
-    end: float
-    word: str
-    confidence: float = 1.0
-    alternatives: tuple[str, ...] = ()
-    """Other words that the grammar allows here and that look the same."""
-
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """One sentence of an n-best list."""
-
-    text: str
-    probability: float
+from visemic.data.files.text import read_text
+from visemic.data.formats import save_track
+from visemic.data.formats.native import parse_timeline
+from visemic.data.segments import Timeline
 
 
 @dataclass(frozen=True)
-class Track:
-    """`visemes` and `gaps` together cover 0 to `duration` with no overlap."""
-
-    source: str
-    duration: float
-    visemes: tuple[Viseme, ...]
-    gaps: tuple[Gap, ...] = ()
-    words: tuple[Word, ...] = ()
-    nbest: tuple[Reading, ...] = ()
-    rejected: bool = False
-    """A grammar was given and the speech fits nothing in it."""
-    warnings: tuple[str, ...] = ()
-    exports: dict[str, str] = field(default_factory=dict)
-    """The MPEG-4 viseme that stands in for each viseme beyond the 15."""
-
-    def __iter__(self) -> Iterator[Viseme]:
-        return iter(self.visemes)
-
-    def __len__(self) -> int:
-        return len(self.visemes)
-
-    def timeline(self) -> list[Viseme | Gap]:
-        """The visemes and the gaps, in order."""
-        segments: list[Viseme | Gap] = [*self.visemes, *self.gaps]
-        return sorted(segments, key=lambda segment: (segment.start, segment.end))
-
-    def standard_name(self, segment: Viseme | Gap) -> str:
-        """The MPEG-4 viseme to show for a segment. In a gap the mouth rests."""
-        return "sil" if isinstance(segment, Gap) else self.exports.get(segment.name, segment.name)
+class Track(Timeline):
+    """What `decode` returns. Iterating over it gives its visemes."""
 
     def save(self, path: str | PathLike[str], *, format: str | None = None) -> None:
         """Write the track in `format`, or in the one that the extension names."""
-        from visemic.data.formats import save_track
-
         save_track(self, path, format=format)
+
+
+def load_track(path: str | PathLike[str]) -> Track:
+    """Read a track that was saved as our JSON."""
+    return parse_track(read_text(Path(path)), Path(path))
+
+
+def parse_track(text: str, path: Path) -> Track:
+    """Read a track from the text of our JSON. `path` is for messages."""
+    return Track(**vars(parse_timeline(text, path)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from visemic.data.arrays import Floats, Ints
-from visemic.data.inventory import SILENCE
+from visemic.data.language.inventory import SILENCE
 from visemic.models.hmm import (
     DiscreteHmms,
     Prior,
@@ -22,7 +22,7 @@ from visemic.models.hmm import (
 )
 from visemic.models.tying import roots_of
 
-Trainer = Callable[[DiscreteHmms, Ints, Samples, Floats, Prior, int], DiscreteHmms]
+Reestimator = Callable[[DiscreteHmms, Ints, Samples, Floats, Prior, int], DiscreteHmms]
 
 _FIRST_TRANSITIONS = np.array([[0.5, 0.4, 0.1], [0, 0.6, 0.4], [0, 0, 1]])
 _MIN_MISSED_SHARE = 1e-3
@@ -30,6 +30,8 @@ _MIN_MISSED_SHARE = 1e-3
 
 @dataclass(frozen=True)
 class Boosting:
+    """How a boosted model's members are trained."""
+
     members: int = 20
     step: float = 1.0
     """A missed sample's weight grows by exp(step × α). 1 is AdaBoost, and 0 reweights nothing."""
@@ -52,6 +54,7 @@ class Segments(NamedTuple):
     """(samples, 3) the viseme, the one on its left and the one on its right."""
 
     def only(self, which: Ints) -> Segments:
+        """The samples at these places."""
         return Segments(*(column[which] for column in self))
 
     def as_viseme(self, visemes: Ints, tying: Ints) -> Samples:
@@ -88,6 +91,7 @@ def synthesise(member_scores: Floats, alphas: Floats) -> Floats:
 
 
 def member_shares(alphas: Floats) -> Floats:
+    """Each member's α as a share of its viseme's."""
     return alphas / np.maximum(alphas.sum(axis=1, keepdims=True), 1e-12)
 
 
@@ -103,7 +107,7 @@ def boost(
     segments: Segments,
     tying: Ints,
     settings: Boosting,
-    train: Trainer = baum_welch,
+    train: Reestimator = baum_welch,
 ) -> Ensemble:
     """Train every viseme's members from (frames, codebooks) symbols."""
     truth, visemes, every = segments.contexts[:, 0], len(tying), np.arange(len(segments.starts))
@@ -139,7 +143,7 @@ def _train_member(
     weights: Floats,
     tying: Ints,
     settings: Boosting,
-    train: Trainer,
+    train: Reestimator,
 ) -> DiscreteHmms:
     """Start from the statistics of the three phases, then run Baum-Welch."""
     roots = roots_of(tying)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from visemic.data.arrays import Floats, Ints
+from visemic.data.kernels import kernel
 from visemic.models.tying import STATES
 
 UNLABELLED = -1
@@ -34,6 +34,8 @@ class Layer:
 
 @dataclass(frozen=True)
 class DelayNetwork:
+    """Residual layers over time, then a linear map to the states' logits."""
+
     scales: Floats
     """(features,) brings each feature to about unit variance."""
     layers: tuple[Layer, ...]
@@ -44,12 +46,13 @@ class DelayNetwork:
 
     @staticmethod
     def random(
-        deviations: Floats, spacings: Sequence[int], width: int, states: int, random: np.random.Generator
+        deviations: Floats, spacings: Sequence[int], width: int, states: int, rng: np.random.Generator
     ) -> DelayNetwork:
+        """An untrained network for features with these standard deviations."""
         layers: list[Layer] = []
         for spacing in spacings:
             inputs, gain = (width, 0.5) if layers else (len(deviations), 1.0)
-            weights = random.normal(0, gain / math.sqrt(_TAPS * inputs), (_TAPS, inputs, width))
+            weights = rng.normal(0, gain / math.sqrt(_TAPS * inputs), (_TAPS, inputs, width))
             layers.append(Layer(spacing, weights.astype(np.float32), np.zeros(width, np.float32)))
         output = np.zeros((width, states), np.float32)
         return DelayNetwork((1 / deviations).astype(np.float32), tuple(layers), output, output[0].copy())
@@ -61,13 +64,15 @@ class DelayNetwork:
 
     @property
     def parameters(self) -> list[Floats]:
+        """The weights and the bias of each layer, then of the output."""
         parts: list[Layer | DelayNetwork] = [*self.layers, self]
         return [array for part in parts for array in (part.weights, part.bias)]
 
     def astype(self, dtype: type) -> DelayNetwork:
         """A copy. Half precision is enough for a file."""
         layers = tuple(
-            Layer(each.spacing, each.weights.astype(dtype), each.bias.astype(dtype)) for each in self.layers
+            Layer(layer.spacing, layer.weights.astype(dtype), layer.bias.astype(dtype))
+            for layer in self.layers
         )
         return replace(
             self, layers=layers, weights=self.weights.astype(dtype), bias=self.bias.astype(np.float32)
@@ -175,7 +180,7 @@ def gradients(
     return loss, found[::-1]
 
 
-class Learner:
+class Optimiser:
     """Trains a copy of a network by AdamW, at a rate that rises briefly and then falls to 0.
 
     With `orthogonal`, the layers' weights take Muon's steps instead, which are equally long in every
@@ -186,19 +191,19 @@ class Learner:
         self,
         network: DelayNetwork,
         rate: float,
-        random: np.random.Generator,
+        rng: np.random.Generator,
         *,
         dropout: float = _DROPOUT,
         orthogonal: bool = False,
     ) -> None:
-        self.network, self._rate, self._random, self._steps = network.astype(np.float32), rate, random, 0
+        self.network, self._rate, self._rng, self._steps = network.astype(np.float32), rate, rng, 0
         self._dropout, self._orthogonal = dropout, orthogonal
         self._moments = [np.zeros((2, array.size), np.float32) for array in self.network.parameters]
 
-    def learn(self, features: Floats, labels: Ints, progress: float) -> float:
+    def step(self, features: Floats, labels: Ints, progress: float) -> float:
         """One step on one batch, `progress` of the way through training. Returns the loss."""
         shape = len(self.network.layers), labels.shape[1], len(self.network.weights)
-        keep = (self._random.random(shape) >= self._dropout) / np.float32(1 - self._dropout)
+        keep = (self._rng.random(shape) >= self._dropout) / np.float32(1 - self._dropout)
         loss, found = gradients(self.network, features, labels, keep.astype(np.float32))
         self._steps += 1
         rate = self._rate * min(progress / _WARM_UP + 0.02, 1 - progress)
@@ -224,7 +229,7 @@ def _muon(weights: Floats, gradient: Floats, momentum: Floats, rate: float) -> N
     weights -= rate * (_WEIGHT_DECAY * weights + 0.2 * math.sqrt(max(weights.shape)) * step)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _adam(values: Floats, gradient: Floats, mean: Floats, square: Floats, rate: float, steps: int) -> None:
     stride = np.float32(rate * math.sqrt(1 - 0.99**steps) / (1 - 0.9**steps))
     shrink, tiny = np.float32(1 - rate * _WEIGHT_DECAY), np.float32(1e-16)

@@ -10,7 +10,8 @@ import numpy as np
 from numba import njit
 
 from visemic.data.arrays import Floats, Ints
-from visemic.data.inventory import SILENCE
+from visemic.data.kernels import kernel
+from visemic.data.language.inventory import SILENCE
 from visemic.models.mixtures import MIN_FRAMES, Mixtures, moments_of
 from visemic.models.search import HmmSet
 from visemic.models.tying import STATES, untied
@@ -47,6 +48,7 @@ class GaussianHmms:
         )
 
     def updated(self, statistics: Statistics, floor: Floats) -> GaussianHmms:
+        """The models that these statistics make likeliest."""
         frames, stayed = statistics.visits
         stays = np.clip(stayed / np.maximum(frames, 1e-9), *_STAY_BOUNDS)
         mixtures = self.mixtures.updated(statistics.moments, floor)
@@ -81,6 +83,7 @@ def with_penalty(hmms: HmmSet, penalty: float) -> HmmSet:
 
 
 def stays_of(hmms: HmmSet) -> Floats:
+    """(symbols, 3) the probability that each state follows itself."""
     return np.exp(np.diagonal(hmms.log_transitions[:, 0], axis1=1, axis2=2))
 
 
@@ -101,6 +104,8 @@ def contexts_of(symbols: Ints) -> Ints:
 
 
 class Occupancy(NamedTuple):
+    """How likely each state of one utterance is at each frame."""
+
     log_likelihood: float
     frames: Floats
     """(frames, links) the chance of being in each link of the utterance's chain of states."""
@@ -120,6 +125,7 @@ class Statistics:
 
     @staticmethod
     def empty(hmms: GaussianHmms) -> Statistics:
+        """The statistics of no speech, shaped for these models."""
         states, gaussians, features = hmms.mixtures.means.shape
         return Statistics(np.zeros((states, gaussians, 1 + 2 * features)), np.zeros((2, *hmms.stays.shape)))
 
@@ -129,6 +135,7 @@ class Statistics:
 
     @property
     def state_frames(self) -> Floats:
+        """How many frames each tied state has been given."""
         return self.moments[..., 0].sum(axis=1)
 
 
@@ -166,7 +173,7 @@ def _log_add(a: float, b: float) -> float:
     return max(a, b) + math.log1p(math.exp(-gap)) if 0 <= gap < 14 and a > _NEVER / 2 else max(a, b)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def forward_backward(
     scores: Floats, columns: Ints, stays: Floats, optional: Ints
 ) -> tuple[float, Floats, Floats]:

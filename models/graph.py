@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from visemic.data.arrays import Flags, Ints
-from visemic.data.grammar import Grammar
-from visemic.data.inventory import SILENCE
+from visemic.data.language.grammar import Grammar
+from visemic.data.language.inventory import SILENCE
 
 NO_WORD = -1
 
@@ -62,16 +62,18 @@ def level_graph(symbols: int, most: int, *, cut: bool = False) -> Graph:
     return _with_contexts(steps, finals, lambda state: state // symbols, outside)
 
 
-def word_graph(grammar: Grammar, spell: Callable[[str], Iterable[Sequence[int]]]) -> Graph:
-    """The grammar's sentences, each word in any spelling that `spell` gives, with optional pauses."""
+def word_graph(grammar: Grammar, pronounce: Callable[[str], Iterable[Sequence[int]]]) -> Graph:
+    """The grammar's sentences, each word in any way that `pronounce` gives, with optional pauses."""
     states = {0} | {state for source, target, _ in grammar.arcs for state in (source, target)}
     steps = [(state, state, SILENCE, NO_WORD) for state in sorted(states)]
     fresh = max(states) + 1
     for place, (source, target, word) in enumerate(grammar.arcs):
-        for spelling in spell(word):
-            chain = [source, *range(fresh, fresh + len(spelling) - 1), target]
-            fresh += len(spelling) - 1
-            steps += [(chain[i], chain[i + 1], k, NO_WORD if i else place) for i, k in enumerate(spelling)]
+        for pronunciation in pronounce(word):
+            chain = [source, *range(fresh, fresh + len(pronunciation) - 1), target]
+            fresh += len(pronunciation) - 1
+            steps += [
+                (chain[i], chain[i + 1], k, NO_WORD if i else place) for i, k in enumerate(pronunciation)
+            ]
     return _with_contexts(steps, set(grammar.finals))
 
 

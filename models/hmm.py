@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 
 from visemic.data.arrays import Floats, Ints
+from visemic.data.kernels import kernel
 
 
 class Samples(NamedTuple):
@@ -24,10 +25,13 @@ class Samples(NamedTuple):
     """(samples, 3) which rows of the emission table apply."""
 
     def only(self, which: Ints) -> Samples:
+        """The samples at these places."""
         return Samples(*(column[which] for column in self))
 
 
 class DiscreteHmms(NamedTuple):
+    """Several models that share one table of tied states."""
+
     transitions: Floats
     """(models, 3, 3) upper triangular. Every model starts in its first state."""
     emissions: Floats
@@ -59,6 +63,7 @@ def phase_counts(symbols: Ints, samples: Samples, weights: Floats, shape: tuple[
 
 
 def normalised(counts: Floats) -> Floats:
+    """Turn counts into probabilities along the last axis."""
     return counts / counts.sum(axis=-1, keepdims=True)
 
 
@@ -97,7 +102,7 @@ def _forward(
     return np.log((a * hmms.exits[0] + b * hmms.exits[1] + c * hmms.exits[2]) / scale) - log_scale
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def forward_scores(hmms: DiscreteHmms, symbols: Ints, samples: Samples) -> Floats:
     """The log-likelihood of each sample under its model. Emissions and exits must be positive."""
     starts, ends, models, states = samples
@@ -108,7 +113,7 @@ def forward_scores(hmms: DiscreteHmms, symbols: Ints, samples: Samples) -> Float
     return scores
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _expected_counts(
     hmms: DiscreteHmms, symbols: Ints, samples: Samples, weights: Floats
 ) -> tuple[Floats, Floats]:

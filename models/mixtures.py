@@ -11,7 +11,7 @@ import numpy as np
 from visemic.data.arrays import Floats, Ints
 
 MIN_FRAMES = 3.0
-"""A Gaussian that gathered fewer frames keeps its mean and variance."""
+"""A Gaussian that labelled_clips fewer frames keeps its mean and variance."""
 FRAMES_TO_SPLIT = 80.0
 _SPLIT_DEVIATIONS = 0.2
 _UNUSED = -1e30
@@ -44,12 +44,15 @@ class Mixtures:
 
     @property
     def gaussians(self) -> int:
+        """How many Gaussians are in use, over all states."""
         return int(np.count_nonzero(self.weights))
 
     def take(self, states: Ints) -> Mixtures:
+        """The mixtures of these states, in this order."""
         return Mixtures(self.weights[states], self.means[states], self.variances[states])
 
     def compact(self) -> Mixtures:
+        """The same mixtures in the form that a model file keeps."""
         return Mixtures(*(array.astype(np.float32) for array in (self.weights, self.means, self.variances)))
 
     def collapsed(self) -> Mixtures:

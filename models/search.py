@@ -13,7 +13,7 @@ import numpy as np
 from visemic.data.arrays import Flags, Floats, Ints
 from visemic.models import trellis
 from visemic.models.graph import Graph, level_graph
-from visemic.models.trellis import IMPOSSIBLE, Network, Trellis
+from visemic.models.trellis import IMPOSSIBLE, ComposedGraph, Trellis
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class HmmSet:
 
 @dataclass(frozen=True)
 class Pruning:
+    """How much of the search may be thrown away."""
+
     beam: float
     """Drop a hypothesis once it is this far behind the best."""
     most: int = 20_000
@@ -49,6 +51,8 @@ class Pruning:
 
 
 class Segment(NamedTuple):
+    """One symbol on a path, between its neighbours. Its start and end count frames."""
+
     start: int
     end: int
     symbol: int
@@ -58,22 +62,25 @@ class Segment(NamedTuple):
     """The place in the grammar's arcs of the word that begins here, or NO_WORD."""
 
 
-class Path(NamedTuple):
+class BestPath(NamedTuple):
+    """A path's log-likelihood and its segments."""
+
     score: float
     segments: list[Segment]
 
     @property
     def symbols(self) -> list[int]:
+        """The symbol of each segment."""
         return [segment.symbol for segment in self.segments]
 
 
-def compose(hmms: HmmSet, graph: Graph) -> Network:
-    """Put the models on the graph's arcs. One network serves any number of searches."""
+def compose(hmms: HmmSet, graph: Graph) -> ComposedGraph:
+    """Put the models on the graph's arcs. One composed serves any number of searches."""
     states = hmms.tying[tuple(graph.contexts.T)].astype(np.int64)
     keys = (states[:, 0] << 40) | (states[:, 1] << 20) | states[:, 2]
     _, examples, arc_units = np.unique(keys, return_index=True, return_inverse=True)
     durations = _finite(np.pad(hmms.log_durations, ((0, 0), (0, 1)), constant_values=-np.inf))
-    return Network(
+    return ComposedGraph(
         first_arcs=graph.first_arcs,
         targets=graph.targets,
         arc_units=arc_units.astype(np.int32),
@@ -90,11 +97,13 @@ def compose(hmms: HmmSet, graph: Graph) -> Network:
 class Search:
     """Push scores in blocks of any size; ask for the best path at any time."""
 
-    def __init__(self, hmms: HmmSet, graph: Graph, pruning: Pruning | None, network: Network | None = None):
-        self._graph, self._network, self._summed = graph, network or compose(hmms, graph), hmms.summed
+    def __init__(
+        self, hmms: HmmSet, graph: Graph, pruning: Pruning | None, composed: ComposedGraph | None = None
+    ):
+        self._graph, self._composed, self._summed = graph, composed or compose(hmms, graph), hmms.summed
         arcs, longest = len(graph.targets), hmms.log_durations.shape[1]
         self._pruning = pruning or Pruning(-IMPOSSIBLE, arcs * longest)
-        kept, units = min(2 * self._pruning.most, arcs * longest), len(self._network.unit_symbols)
+        kept, units = min(2 * self._pruning.most, arcs * longest), len(self._composed.unit_symbols)
         runs = min(kept, units * longest) + units
         self._trellis = Trellis(
             counts=np.zeros(1, trellis.COUNTS),
@@ -111,19 +120,20 @@ class Search:
 
     @property
     def frames(self) -> int:
+        """How many frames have been pushed."""
         return int(self._counts["frames"])
 
     def push(self, scores: Floats) -> None:
         """Take in (frames, tied states, members) finite log-likelihoods."""
         scores = np.ascontiguousarray(scores, np.float32)
         settings = self._summed, float(self._pruning.beam), self._pruning.most
-        while (taken := trellis.advance(scores, self._network, self._trellis, *settings)) < len(scores):
+        while (taken := trellis.advance(scores, self._composed, self._trellis, *settings)) < len(scores):
             scores, nodes = scores[taken:], self._trellis.nodes
             trellis.collect(self._trellis, self.settled_frames)
             if self._counts["nodes"] > len(nodes) // 2:
                 self._trellis = self._trellis._replace(nodes=np.concatenate([nodes, np.empty_like(nodes)]))
 
-    def best(self, finals: Flags | None = None) -> Path | None:
+    def best(self, finals: Flags | None = None) -> BestPath | None:
         """The best path that ends now at one of the graph's final junctions, or at one of `finals`."""
         first = int(self._counts["first_open_node"])
         ending = self._trellis.nodes[first : self._counts["nodes"]]
@@ -131,9 +141,9 @@ class Search:
         if not len(allowed):
             return None
         node = allowed[ending["score"][allowed].argmax()]
-        return Path(float(ending["score"][node]), self._backtrack(first + node))
+        return BestPath(float(ending["score"][node]), self._backtrack(first + node))
 
-    def leading(self) -> Path | None:
+    def leading(self) -> BestPath | None:
         """The best path so far, wherever it stands. Its last segment may still grow."""
         live = self._trellis.hypotheses[: self._counts["hypotheses"]]
         if not len(live):
@@ -141,7 +151,7 @@ class Search:
         scores = live["entry"] + self._trellis.runs["bound"][live["run"]]
         _, arc, _, before = live[scores.argmax()].item()
         last = self._segment(int(self._trellis.nodes[before]["frame"]), self.frames, arc)
-        return Path(float(scores.max()), [*self._backtrack(before), last])
+        return BestPath(float(scores.max()), [*self._backtrack(before), last])
 
     def _backtrack(self, node: int) -> list[Segment]:
         """The paper's step 3."""
@@ -158,7 +168,7 @@ class Search:
         return Segment(start, end, symbol, left, right, int(self._graph.words[arc]))
 
 
-def best_path(hmms: HmmSet, graph: Graph, scores: Floats, pruning: Pruning | None = None) -> Path | None:
+def best_path(hmms: HmmSet, graph: Graph, scores: Floats, pruning: Pruning | None = None) -> BestPath | None:
     """The best complete path through `graph` for (frames, tied states, members) scores, if any."""
     search = Search(hmms, graph, pruning)
     search.push(scores)
@@ -171,14 +181,14 @@ class LevelBuilder:
     def __init__(self, hmms: HmmSet, levels: range, pruning: Pruning | None = None, *, cut: bool = False):
         self._hmms, self._levels, self._pruning = hmms, levels, pruning
         self._graph = level_graph(len(hmms.tying), max(levels), cut=cut)
-        self._network = compose(hmms, self._graph)
+        self._composed = compose(hmms, self._graph)
 
-    def build(self, scores: Floats) -> dict[int, Path]:
+    def build(self, scores: Floats) -> dict[int, BestPath]:
         """The best path with each number of visemes that can fit.
 
         The one with the highest score is the best overall (equation 11).
         """
-        graph, search = self._graph, Search(self._hmms, self._graph, self._pruning, self._network)
+        graph, search = self._graph, Search(self._hmms, self._graph, self._pruning, self._composed)
         search.push(scores)
         paths = {level: search.best(graph.finals & (graph.levels == level)) for level in self._levels}
         return {level: path for level, path in paths.items() if path}

@@ -14,6 +14,7 @@ import numpy as np
 from numba import njit
 
 from visemic.data.arrays import Floats, Ints
+from visemic.data.kernels import kernel
 
 IMPOSSIBLE = -1e30
 """Stands for log 0. It is finite, so that the loops over members can be vectorised."""
@@ -25,7 +26,7 @@ END_NODE = np.dtype([("score", "f8"), ("arc", "i4"), ("junction", "i4"), ("frame
 COUNTS = np.dtype([(name, "i8") for name in ("frames", "runs", "hypotheses", "nodes", "first_open_node")])
 
 
-class Network(NamedTuple):
+class ComposedGraph(NamedTuple):
     """A graph with a unit on each arc. A unit is a symbol with three tied states."""
 
     first_arcs: Ints
@@ -43,6 +44,8 @@ class Network(NamedTuple):
 
 
 class Trellis(NamedTuple):
+    """The state of one search, in arrays that the kernels fill."""
+
     counts: Ints
     """One COUNTS record: how much of each array below is in use."""
     runs: Ints
@@ -53,26 +56,28 @@ class Trellis(NamedTuple):
     """Those from `first_open_node` on ended at the latest frame."""
 
 
-@njit(cache=True, nogil=True)
-def advance(scores: Floats, network: Network, trellis: Trellis, summed: bool, beam: float, most: int) -> int:
+@kernel()
+def advance(
+    scores: Floats, composed: ComposedGraph, trellis: Trellis, summed: bool, beam: float, most: int
+) -> int:
     """Take in (frames, tied states, members) scores. Returns how many frames there was room for."""
-    junctions, units = len(network.first_arcs) - 1, len(network.unit_symbols)
+    junctions, units = len(composed.first_arcs) - 1, len(composed.unit_symbols)
     counts = trellis.counts[0]
     run_of_unit, node_of_junction = np.full(units, -1), np.full(junctions, -1)
     for frame in range(len(scores)):
         if counts.nodes + junctions > len(trellis.nodes):
             return frame
-        _open_arcs(network, trellis, run_of_unit)
-        _extend_runs(scores[frame], network, trellis, summed)
+        _open_arcs(composed, trellis, run_of_unit)
+        _extend_runs(scores[frame], composed, trellis, summed)
         counts.frames += 1
-        _close_and_prune(network, trellis, node_of_junction, _threshold(trellis, beam, most), most)
+        _close_and_prune(composed, trellis, node_of_junction, _threshold(trellis, beam, most), most)
     return len(scores)
 
 
-@njit(cache=True, nogil=True)
-def _open_arcs(network: Network, trellis: Trellis, run_of_unit: Ints) -> None:
+@kernel()
+def _open_arcs(composed: ComposedGraph, trellis: Trellis, run_of_unit: Ints) -> None:
     counts, runs, hypotheses, nodes = trellis.counts[0], trellis.runs, trellis.hypotheses, trellis.nodes
-    first_arcs, arc_units = network.first_arcs, network.arc_units
+    first_arcs, arc_units = composed.first_arcs, composed.arc_units
     first_new = new_run = counts.runs
     new = counts.hypotheses
     for node in range(counts.first_open_node, counts.nodes):
@@ -98,12 +103,12 @@ def _either(a: float, b: float, summed: bool) -> float:
     return max(a, b)
 
 
-@njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz"})
-def _extend_runs(scores: Floats, network: Network, trellis: Trellis, summed: bool) -> None:
+@kernel(fastmath={"nnan", "ninf", "nsz"})
+def _extend_runs(scores: Floats, composed: ComposedGraph, trellis: Trellis, summed: bool) -> None:
     """Equations 3 and 4 for each member, then their synthesis by equation 5."""
-    runs, forward, moves, exits = trellis.runs, trellis.forward, network.log_transitions, network.log_exits
-    weights, states, symbols = network.weights, network.unit_states, network.unit_symbols
-    durations, bounds = network.log_durations, network.duration_bounds
+    runs, forward, moves, exits = trellis.runs, trellis.forward, composed.log_transitions, composed.log_exits
+    weights, states, symbols = composed.weights, composed.unit_states, composed.unit_symbols
+    durations, bounds = composed.log_durations, composed.duration_bounds
     never = np.float32(IMPOSSIBLE)
     for r in range(trellis.counts[0].runs):
         run = runs[r]
@@ -136,7 +141,7 @@ def _extend_runs(scores: Floats, network: Network, trellis: Trellis, summed: boo
         run.bound, run.closing = bound + bounds[k, run.age], closing + durations[k, run.age]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _threshold(trellis: Trellis, beam: float, most: int) -> float:
     """The score that keeps the hypotheses within `beam` of the best, and about `most` of them at most."""
     runs, hypotheses = trellis.runs, trellis.hypotheses[: trellis.counts[0].hypotheses]
@@ -152,13 +157,13 @@ def _threshold(trellis: Trellis, beam: float, most: int) -> float:
     return max(best - beam, IMPOSSIBLE * 1e-10)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _close_and_prune(
-    network: Network, trellis: Trellis, node_of_junction: Ints, threshold: float, most: int
+    composed: ComposedGraph, trellis: Trellis, node_of_junction: Ints, threshold: float, most: int
 ) -> None:
     """Equations 6 to 10: keep the best arc into each junction, with its back pointer."""
     counts, runs, hypotheses, nodes = trellis.counts[0], trellis.runs, trellis.hypotheses, trellis.nodes
-    targets, forward = network.targets, trellis.forward
+    targets, forward = composed.targets, trellis.forward
     counts.first_open_node = new = counts.nodes
     moved_to, kept = np.full(counts.runs, -1, np.int32), 0
     for h in range(counts.hypotheses):
@@ -193,7 +198,7 @@ def _close_and_prune(
     counts.nodes, counts.hypotheses, counts.runs = new, kept, live
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def collect(trellis: Trellis, settled_frames: int) -> None:
     """Drop the end nodes that no live path passes through, and the history before `settled_frames`."""
     counts, nodes = trellis.counts[0], trellis.nodes

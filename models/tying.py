@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from visemic.data.arrays import Flags, Floats, Ints
-from visemic.data.inventory import SILENCE
+from visemic.data.language.inventory import SILENCE
 
 STATES = 3
 _VARIANCE_FLOOR = 0.01

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from visemic.api import adapt, align, decode, decode_all, evaluate, stream, train
-    from visemic.batch import Outcome
     from visemic.data.errors import InputError, UsageError, VisemicError
-    from visemic.data.formats import load_track
-    from visemic.data.track import Gap, Reading, Track, Viseme, Word
-    from visemic.evaluation import Evaluation
-    from visemic.model import Model, load_model
+    from visemic.data.segments import Gap, Reading, Viseme, Word
+    from visemic.data.track import Track, load_track
+    from visemic.decoding.files import Outcome
+    from visemic.labelling.evaluation import Evaluation
+    from visemic.recognisers.model import Model
+    from visemic.recognisers.store import load_model
 
 __all__ = [
     "Evaluation",
@@ -41,7 +42,15 @@ __all__ = [
     "train",
 ]
 
-_HOMES = ("data.errors", "data.track", "data.formats", "api", "model", "evaluation")
+_HOMES = (
+    "data.errors",
+    "data.segments",
+    "data.track",
+    "api",
+    "recognisers.store",
+    "recognisers.model",
+    "labelling.evaluation",
+)
 
 
 def __getattr__(name: str) -> Any:

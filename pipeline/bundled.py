@@ -13,6 +13,7 @@ BUNDLED = {"video": _FOLDER / "lips.npz", "audio": _FOLDER / "speech.npz"}
 
 
 def check_medium(medium: str | None) -> None:
+    """Raise UsageError unless `medium` is one that can be read, or None."""
     if medium not in (None, *MEDIA):
         raise UsageError(f'cannot read from "{medium}"; choose video or audio')
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import visemic
-from visemic.demo import draw_utterance
+from visemic.synthetic import draw_utterance
 
 if __name__ == "__main__":
     visemic.decode(draw_utterance("we").frames, fps=25)

@@ -52,7 +52,10 @@ def _describe(frames: Frames, wanted: slice) -> Floats:
     shots, places = frames.values[:, 0], np.arange(wanted.start, wanted.stop)
     patches = frames.values[:, 1 : 1 + _PIXELS].reshape(-1, *PATCH_SHAPE)
     before, after = (np.clip(places + step, 0, frames.size - 1) for step in (-1, 1))
-    before, after = (np.where(shots[each] == shots[wanted], each, places) for each in (before, after))
+    before, after = (
+        np.where(shots[places_beside] == shots[wanted], places_beside, places)
+        for places_beside in (before, after)
+    )
     patch = patches[wanted]
     dx, dy, dt = np.zeros_like(patch), np.zeros_like(patch), patches[after] - patches[before]
     np.subtract(patch[..., 2:], patch[..., :-2], out=dx[..., 1:-1])
@@ -76,7 +79,7 @@ def _edges(dx: Floats, dy: Floats) -> Iterator[Floats]:
     """How much each cell brightens downward, upward, inward and outward."""
     for slope, sign in ((dy, 1), (dx, -1)):
         size, signed = _fold(_pool(np.abs(slope))), _fold(_pool(slope), sign)
-        yield from (np.sqrt(np.maximum(each, 0) + 1e-3) for each in (size + signed, size - signed))
+        yield from (np.sqrt(np.maximum(side, 0) + 1e-3) for side in (size + signed, size - signed))
 
 
 def _flow(dx: Floats, dy: Floats, dt: Floats) -> tuple[Floats, Floats]:

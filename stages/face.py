@@ -1,6 +1,6 @@
 """MediaPipe's face detector and face mesh.
 
-The two networks come from the mediapipe wheel and run on LiteRT directly. Its own graph takes seconds
+The two networks run on LiteRT directly. MediaPipe's own graph takes seconds
 to import, three times as long on each frame, and remembers the previous clip's face.
 """
 
@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator
-from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
@@ -17,6 +16,7 @@ import numpy as np
 
 from visemic.data.arrays import Floats
 from visemic.data.errors import VisemicError
+from visemic.stages.face_models import DETECTOR, FOLDER_VARIABLE, MESH, FaceModel, read_face_model
 from visemic.stages.video import Picture, Region
 
 OUTER_LIP = (61, 185, 40, 39, 37, 0, 267, 269, 270, 409, 291, 375, 321, 405, 314, 17, 84, 181, 91, 146)
@@ -27,8 +27,6 @@ _NOSE_BASE = [2, 98, 327]
 
 _SIDE = 192
 _ANCHOR_STRIDE = 4
-_DETECTOR = "face_detection/face_detection_full_range_sparse.tflite"
-_MESH = "face_landmark/face_landmark.tflite"
 _MARGIN = 1.5
 """The mesh expects a square this many times the size of the face."""
 
@@ -56,7 +54,7 @@ class Mesh:
 def fit_mesh(picture: Picture, square: Region) -> Mesh | None:
     """The face in the square with this centre and side, or None if it holds none."""
     patch = _pixels_of(square)
-    landmarks, presence = _run(_MESH, picture.rgb(patch, _SIDE))
+    landmarks, presence = _run(MESH, picture.rgb(patch, _SIDE))
     if presence.item() < 0:
         return None
     x, y, z = landmarks.reshape(-1, 3).T.astype(float)
@@ -70,7 +68,7 @@ def find_faces(picture: Picture, *, closely: bool = False) -> list[Region]:
         patch = _pixels_of(view)
         image = 2 * picture.rgb(patch, _SIDE) - 1
         _blank_outside(image, patch, picture.size)
-        boxes, scores = _run(_DETECTOR, image)
+        boxes, scores = _run(DETECTOR, image)
         likely = np.flatnonzero(scores.ravel() > 0)
         for anchor in likely[np.argsort(-scores.ravel()[likely], kind="stable")]:
             row, column = divmod(int(anchor), _SIDE // _ANCHOR_STRIDE)
@@ -84,6 +82,7 @@ def find_faces(picture: Picture, *, closely: bool = False) -> list[Region]:
 
 
 def same_face(square: Region, other: Region) -> bool:
+    """Whether two squares are centred on one face."""
     return abs(square.origin - other.origin) < 0.3 * max(abs(square.unit), abs(other.unit))
 
 
@@ -110,29 +109,28 @@ def _blank_outside(image: Floats, patch: Region, size: complex) -> None:
     image[(y < 0) | (y > size.imag)] = -1
 
 
-def _run(name: str, image: Floats) -> list[Floats]:
-    if name not in vars(_networks):
-        vars(_networks)[name] = _load(name)
-    network, entry, exits = vars(_networks)[name]
+def _run(model: FaceModel, image: Floats) -> list[Floats]:
+    if model.name not in vars(_networks):
+        vars(_networks)[model.name] = _load(model)
+    network, entry, exits = vars(_networks)[model.name]
     network.set_tensor(entry, image[None])
     network.invoke()
     return [network.get_tensor(index) for index in exits]
 
 
-def _load(name: str) -> tuple[object, int, list[int]]:
+def _load(model: FaceModel) -> tuple[object, int, list[int]]:
     from ai_edge_litert.interpreter import Interpreter
 
-    package = find_spec("mediapipe")
-    path = Path(package.origin if package and package.origin else "").parent / "modules" / name
-    if not path.is_file():
-        raise VisemicError("MediaPipe's face models are missing; run: pip install mediapipe==0.10.21")
+    content = read_face_model(model)
     with _loading, Path(os.devnull).open("w") as nowhere:
         # LiteRT announces itself on standard error and has no switch for it.
         standard_error = os.dup(2)
         os.dup2(nowhere.fileno(), 2)
         try:
-            network = Interpreter(model_content=path.read_bytes(), num_threads=1)
+            network = Interpreter(model_content=content, num_threads=1)
             network.allocate_tensors()
+        except ValueError as error:
+            raise VisemicError(f"{model.name} in {FOLDER_VARIABLE} is not MediaPipe's model") from error
         finally:
             os.dup2(standard_error, 2)
             os.close(standard_error)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from visemic.data.arrays import Floats, Pixels
+from visemic.data.kernels import kernel
 from visemic.stages.sampling import sample
 from visemic.stages.video import Picture, Region
 
@@ -34,7 +34,7 @@ class HeadTemplate:
         return patch.within(Region(-_PATCH.origin / _PATCH.unit, 1 / _PATCH.unit)), likeness
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _standardised(plane: Pixels, corner: complex, across: complex, down: complex) -> Floats:
     patch = np.empty(_SHAPE, np.float32)
     sample(plane, corner, across, down, 2, patch)
@@ -43,7 +43,7 @@ def _standardised(plane: Pixels, corner: complex, across: complex, down: complex
     return patch
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _prepare(plane: Pixels, corner: complex, across: complex, down: complex) -> tuple[Floats, Floats]:
     """The template, and the (4, pixels) map from a difference image to the motion that explains it."""
     values = _standardised(plane, corner, across, down)
@@ -59,7 +59,7 @@ def _prepare(plane: Pixels, corner: complex, across: complex, down: complex) -> 
     return values, np.linalg.inv(flat @ flat.T + 1e-3 * np.eye(4)) @ flat
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _align(
     plane: Pixels, corner: complex, across: complex, down: complex, values: Floats, solver: Floats
 ) -> tuple[complex, complex, float]:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
-from numba import njit
 
 from visemic.data.arrays import Floats, Pixels
+from visemic.data.kernels import kernel
 from visemic.stages.face import OUTER_LIP
 
 EDGE_POINTS = len(OUTER_LIP)
@@ -56,7 +56,7 @@ class LipFinder:
         return _carry(lips, flesh, moved)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _compare(crop: Pixels, others: Floats) -> tuple[Floats, int, float]:
     """The mouth's thumbnail, which of `others` is most like it, and their correlation."""
     thumbnail = np.zeros(_ROWS * _COLUMNS, np.float32)
@@ -76,7 +76,7 @@ def _compare(crop: Pixels, others: Floats) -> tuple[Floats, int, float]:
     return thumbnail, nearest, best
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _carry(lips: Floats, flesh: Floats, moved: Floats) -> Floats:
     """Each point's step is averaged with its neighbours', which keeps the edges smooth."""
     carried, most = lips.copy(), _LONGEST_STEP_PIXELS

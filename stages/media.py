@@ -30,6 +30,7 @@ _pipes: dict[Path, InputContainer] = {}
 
 
 def is_pipe(path: Path) -> bool:
+    """Whether the input can be read only once."""
     return path == STANDARD_INPUT or path.is_fifo()
 
 

@@ -13,7 +13,6 @@ from scipy.fft import rfft
 from visemic.data.arrays import Flags, Floats
 from visemic.data.frames import Frames, join, with_context
 
-VERSION = 1
 FRAME_RATE_HZ = 100
 CEPSTRA = 13
 FEATURES = 3 * CEPSTRA

@@ -21,7 +21,6 @@ from visemic.stages.head import HeadTemplate
 from visemic.stages.lips import EDGE_POINTS, LipFinder
 from visemic.stages.video import Picture, Region
 
-VERSION = 1
 CROP_SHAPE = (56, 64)
 CROP = Region(-0.61 - 0.2j, 1 / 52)
 """The crop's pixels in the head's coordinates."""
@@ -57,12 +56,14 @@ _TAKEOVER = 1.5
 
 @dataclass(frozen=True)
 class Tracking:
+    """The tracker's settings."""
+
     key_frame_seconds: float = 2.0
     """The longest time between key frames. 0 runs the mesh on every frame."""
     face: int | None = None
     """Which face to read, counting from 1 at the left. None follows whoever is speaking."""
     block_seconds: float = 3.2
-    """How much is gathered before the speaker is chosen and a block is yielded."""
+    """How much is labelled_clips before the speaker is chosen and a block is yielded."""
 
 
 def track_mouths(pictures: Iterable[Picture], tracking: Tracking = Tracking()) -> Iterator[Frames]:

@@ -18,7 +18,6 @@ from visemic.stages.lips import EDGE_POINTS
 from visemic.stages.mouth import CROP_SHAPE, MIN_STEP_SECONDS
 from visemic.stages.resample import FRAME_RATE_HZ, resample
 
-VERSION = 1
 WINDOW_SECONDS = 2.0
 """Averages reach this far back and, unless the input is live, this far ahead. They never cross a cut."""
 

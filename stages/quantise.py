@@ -38,7 +38,7 @@ class Codebooks:
         return symbols
 
     @staticmethod
-    def fit(values: Floats, count: int, share: float, random: np.random.Generator) -> Codebooks:
+    def fit(values: Floats, count: int, share: float, rng: np.random.Generator) -> Codebooks:
         """k-means, each time on a random `share` of the features."""
         from sklearn.cluster import KMeans, kmeans_plusplus
         from sklearn.exceptions import ConvergenceWarning
@@ -48,10 +48,10 @@ class Codebooks:
         # On several threads k-means adds up in no fixed order. Repeated codewords do no harm.
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             for _ in range(count):
-                chosen = np.sort(random.permutation(values.shape[1])[: round(share * values.shape[1])])
+                chosen = np.sort(rng.permutation(values.shape[1])[: round(share * values.shape[1])])
                 count_used = max(min(len(values), _FRAMES_PER_FIT), SYMBOLS)
-                frames = values[np.ix_(np.resize(random.permutation(len(values)), count_used), chosen)]
-                seeds, seed = frames[:_FRAMES_PER_SEEDING].astype(float), int(random.integers(2**31))
+                frames = values[np.ix_(np.resize(rng.permutation(len(values)), count_used), chosen)]
+                seeds, seed = frames[:_FRAMES_PER_SEEDING].astype(float), int(rng.integers(2**31))
                 first, _ = kmeans_plusplus(seeds, SYMBOLS, random_state=seed, n_local_trials=1)
                 features.append(chosen)
                 codewords.append(KMeans(SYMBOLS, init=first, max_iter=5).fit(frames).cluster_centers_)

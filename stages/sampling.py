@@ -6,12 +6,12 @@ Points and steps are complex numbers, x + iy, with (0, 0) at the centre of the t
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from visemic.data.arrays import Floats, Pixels
+from visemic.data.kernels import kernel
 
 
-@njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz"})
+@kernel(fastmath={"nnan", "ninf", "nsz"})
 def sample(plane: Pixels, corner: complex, across: complex, down: complex, taps: int, out: Floats) -> None:
     """Fill out[row, column] with the plane at corner + column × across + row × down.
 

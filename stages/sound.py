@@ -13,7 +13,6 @@ from visemic.data.arrays import Floats
 from visemic.data.errors import InputError, UsageError
 from visemic.stages.media import decoded_frames, open_media, origin_seconds
 
-VERSION = 1
 RATE_HZ = 16_000
 BLOCK_SECONDS = 10.0
 LIVE_BLOCK_SECONDS = 0.02
@@ -59,6 +58,7 @@ def from_arrays(arrays: Iterable[Floats], source_hz: float, rate_hz: int, *, liv
 
 
 def sample_rate_of(path: Path) -> int:
+    """The rate of the file's sound, from its header."""
     with open_media(path) as container:
         return _sound_stream(container, path).cctx.sample_rate
 

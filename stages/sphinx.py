@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from visemic.data.arrays import Floats
-from visemic.data.inventory import SILENCE_NAME
-from visemic.data.lexicon import Lexicon
+from visemic.data.language.inventory import SILENCE_NAME
+from visemic.data.language.lexicon import Lexicon
 
-VERSION = 1
 RATE_HZ = 16_000
 FRAMES_PER_SECOND = 100
 _WORST_SPEECH_SCORE, _WORST_SCORE = -30, -24
@@ -21,6 +20,8 @@ _local = threading.local()
 
 
 class Phone(NamedTuple):
+    """One phoneme or pause of an alignment, with its times in seconds."""
+
     start: float
     end: float
     phoneme: str
@@ -82,7 +83,9 @@ def misfit(phones: Sequence[Phone]) -> float:
 
     Wrong words score badly on their own frames, and missing ones on the silence that covers them.
     """
-    scores, seconds, words = np.array([(each.score, each.end - each.start, each.word) for each in phones]).T
+    scores, seconds, words = np.array(
+        [(phone.score, phone.end - phone.start, phone.word) for phone in phones]
+    ).T
     speech, whole = (np.average(scores, weights=seconds * kept) for kept in (words >= 0, 1))
     return float(max(speech / _WORST_SPEECH_SCORE, whole / _WORST_SCORE))
 
@@ -94,6 +97,7 @@ def pcm(samples: Floats) -> bytes:
 
 
 def hear(decoder: Any, sound: bytes) -> None:
+    """Run one utterance of 16-bit samples through a pocketsphinx decoder."""
     # The noise estimate would otherwise carry over, and a clip's labels would depend on the one before.
     decoder.reinit_feat()
     decoder.start_utt()

@@ -41,12 +41,15 @@ class Region(NamedTuple):
     """Where one unit along the patch's x axis leads: its length is the scale and its angle the roll."""
 
     def place(self, points: Points) -> Points:
+        """From the patch's coordinates to the picture's."""
         return self.origin + self.unit * points
 
     def local(self, points: Points) -> Points:
+        """From the picture's coordinates to the patch's."""
         return (points - self.origin) / self.unit
 
     def within(self, inner: Region) -> Region:
+        """Place a region that is given in this one's coordinates."""
         return Region(self.origin + self.unit * inner.origin, self.unit * inner.unit)
 
 
@@ -71,6 +74,7 @@ class Picture:
 
     @cached_property
     def luma(self) -> Pixels:
+        """The stored plane of brightness."""
         return self._plane(0)
 
     def _plane(self, index: int) -> Pixels:

@@ -1,4 +1,6 @@
 import logging
+import signal
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -7,6 +9,7 @@ import pytest
 
 from visemic.cli import main
 
+LAST_RELEASE = "adaba54"
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 
@@ -15,6 +18,21 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the real recordings in ../shared/data")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def released():
+    """Gives the bytes of a file as the last release had it."""
+
+    def read(name):
+        run = subprocess.run(
+            ["git", "show", f"{LAST_RELEASE}:{name}"], cwd=Path(__file__).parent, capture_output=True
+        )
+        if run.returncode:
+            pytest.skip("needs the repository's history")
+        return run.stdout
+
+    return read
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -32,8 +50,10 @@ def cli(monkeypatch, capfd):
         monkeypatch.setattr(sys, "argv", ["visemic", *map(str, arguments)])
         monkeypatch.setattr(logging.getLogger("visemic"), "handlers", [])
         capfd.readouterr()
+        handler = signal.getsignal(signal.SIGTERM)
         with pytest.raises(SystemExit) as ending:
             main()
+        signal.signal(signal.SIGTERM, handler)
         out, err = capfd.readouterr()
         return SimpleNamespace(code=ending.value.code, out=out, err=err)
 
@@ -42,7 +62,7 @@ def cli(monkeypatch, capfd):
 
 @pytest.fixture(scope="session")
 def drawn(tmp_path_factory):
-    from visemic.demo import draw_corpus
+    from visemic.synthetic import draw_corpus
 
     return draw_corpus(tmp_path_factory.mktemp("drawn"), repeats=5, test_repeats=2)
 

@@ -16,13 +16,16 @@ from typer.main import get_command
 
 from visemic.bundled import BUNDLED
 from visemic.cli.app import app
-from visemic.data.formats import FORMATS, parse_track
+from visemic.data.formats import FORMATS
 from visemic.data.labels import render_labels
-from visemic.demo import OTHER_WORDS, PAPER_ITEMS, draw_utterance, write_video
-from visemic.speech.formants import say, write_wav
+from visemic.data.track import parse_track
+from visemic.synthetic import OTHER_WORDS, PAPER_ITEMS, draw_utterance, write_video
+from visemic.synthetic.voice import say, write_wav
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+_RELEASED_DOCS = "accuracy api corpora formats speech speech-figures speed tools training video-paper videos"
+RELEASED_PAGES = ["README.md", *(f"docs/{name}.md" for name in _RELEASED_DOCS.split())]
 BLOCK = re.compile(r"^(<!-- not run.*?-->\n)?```(\w*)\n((?s:.*?))^```", re.MULTILINE)
 COMMAND = re.compile(r"(?:^|\| )(?:\.venv/bin/)?visemic ([^|>#\n]*)", re.MULTILINE)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -68,10 +71,21 @@ def run_shell(code, cli):
 @each_page
 def test_the_examples_run(page, recordings, tmp_path, cli, monkeypatch):
     monkeypatch.chdir(shutil.copytree(recordings, tmp_path / "work"))
+    run_examples(page.name, page.read_text(), cli)
+
+
+@pytest.mark.parametrize("name", RELEASED_PAGES)
+def test_the_examples_of_the_last_release_run(name, released, recordings, tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(recordings, tmp_path / "work"))
+    Path("lips.npz").write_bytes(released("models/pretrained/lips.npz"))
+    run_examples(name, released(name).decode(), cli)
+
+
+def run_examples(name, text, cli):
     names = {"__name__": "__main__"}
-    for skipped, language, code in BLOCK.findall(page.read_text()):
+    for skipped, language, code in BLOCK.findall(text):
         if language == "python":
-            compiled = compile(code, page.name, "exec")
+            compiled = compile(code, name, "exec")
             if not skipped:
                 exec(compiled, names)
         elif language == "sh":

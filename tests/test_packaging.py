@@ -22,6 +22,7 @@ def test_the_wheel_holds_every_file_under_one_name(tmp_path):
         wanted |= {
             f"{home}/{path.relative_to(copy).as_posix()}" for path in copy.rglob("*") if path.is_file()
         }
+    wanted = {name for name in wanted if not name.startswith("visemic/recipes/")}
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"

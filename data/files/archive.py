@@ -15,7 +15,7 @@ from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from visemic.data.errors import InputError
-from visemic.data.files import atomic
+from visemic.data.files.disk import atomic
 
 MAX_BYTES = 1 << 30
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError, OSError)
@@ -55,7 +55,7 @@ def rebuild(kind: type[Record], tree: Any, arrays: Arrays) -> Record:
         )
     elif origin is tuple and isinstance(tree, list):
         kinds = [parts[0]] * len(tree) if parts[-1] is ... else parts
-        value = tuple(rebuild(each, part, arrays) for each, part in zip(kinds, tree, strict=True))
+        value = tuple(rebuild(part_kind, part, arrays) for part_kind, part in zip(kinds, tree, strict=True))
     elif origin is dict and isinstance(tree, dict):
         value = {key: rebuild(parts[1], part, arrays) for key, part in tree.items()}
     elif origin in (str, bool, int, float) and isinstance(tree, (int, float) if origin is float else origin):
@@ -66,12 +66,14 @@ def rebuild(kind: type[Record], tree: Any, arrays: Arrays) -> Record:
 
 
 def write_archive(path: Path, header: dict[str, Any], arrays: Arrays) -> None:
+    """Write a JSON header and named arrays as one compressed file."""
     members: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays}
     with atomic(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, **members)
 
 
 def read_archive(path: Path) -> tuple[dict[str, Any], Arrays]:
+    """Read back the header and the arrays that `write_archive` wrote."""
     if not path.is_file():
         raise InputError(path, "no such file")
     try:

@@ -8,31 +8,17 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
-from visemic.data.errors import InputError, UsageError
-from visemic.data.folders import MEDIA_SUFFIXES, PREVIEW_SUFFIX
-from visemic.data.textgrid import is_untouched_prediction, read_tiers
+from visemic.data.errors import InputError
+from visemic.data.files.folders import MEDIA_SUFFIXES, PREVIEW_SUFFIX
+from visemic.data.files.textgrid import is_untouched_prediction, read_tiers
 
 _CORPUS_FILES = ("transcripts.tsv", "visemes.tsv", "lexicon.dict")
-
-
-def output_file(output: str | None, *, alone: bool, known: bool) -> Path | None:
-    """The one file that `-o` names, or None if it names a folder.
-
-    `alone` says that there is one input, and `known` that the name ends as an output's does.
-    """
-    if not output or output.endswith(("/", os.sep)) or (path := Path(output)).is_dir():
-        return None
-    if not (path.exists() or known or (alone and path.suffix)):
-        return None
-    if not alone:
-        raise UsageError(f"{path}: several inputs need a folder, not a file")
-    return path
 
 
 def check_output(path: str | PathLike[str], inputs: Iterable[str | PathLike[str] | None] = ()) -> None:
     """Raise InputError if writing `path` would replace one of `inputs`, a recording or a label file."""
     target = Path(os.path.realpath(path))
-    if os.path.isfile(target) and any(_same_file(target, each) for each in inputs if each):  # noqa: PTH113
+    if os.path.isfile(target) and any(_same_file(target, source) for source in inputs if source):  # noqa: PTH113
         raise InputError(path, "is an input, and is never overwritten; choose another output")
     if cause := _why_protected(target):
         raise InputError(path, f"{cause}; choose another output")
@@ -60,7 +46,9 @@ def _why_protected(path: Path) -> str | None:
 
 
 def _recording_beside(path: Path) -> Path | None:
-    clips = (path.with_suffix(each) for suffix in sorted(MEDIA_SUFFIXES) for each in (suffix, suffix.upper()))
+    clips = (
+        path.with_suffix(cased) for suffix in sorted(MEDIA_SUFFIXES) for cased in (suffix, suffix.upper())
+    )
     return next(filter(os.path.isfile, clips), None)
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visemic.data.errors import InputError
-from visemic.data.files import read_text
+from visemic.data.files.text import read_text
 
 MARK_TIER = "visemic"
 _MARK = "prediction {}: delete this tier to use the file as labels"
@@ -23,6 +23,8 @@ _TOKEN = re.compile(r'"((?:[^"]|"")*+)"|!.*|\[[^\]\n]*\]|(?<![^\s=])([-+.\d][^\s
 
 
 class Interval(NamedTuple):
+    """One labelled stretch of a tier."""
+
     start: float
     end: float
     text: str
@@ -39,6 +41,7 @@ def as_prediction(tiers: Tiers, duration: float) -> Tiers:
 
 
 def is_untouched_prediction(tiers: Tiers) -> bool:
+    """Whether visemic wrote these tiers and nobody has edited them since."""
     others = {name: tier for name, tier in tiers.items() if name != MARK_TIER}
     return [interval.text for interval in tiers.get(MARK_TIER, ())] == [_mark(others)]
 
@@ -52,6 +55,7 @@ def _mark(tiers: Tiers) -> str:
 
 
 def render_tiers(tiers: Tiers, duration: float) -> str:
+    """Write interval tiers in Praat's long text form."""
     span = ["xmin = 0", f"xmax = {_number(duration)}"]
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *span, "tiers? <exists>"]
     lines += [f"size = {len(tiers)}", "item []:"]

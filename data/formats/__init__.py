@@ -8,26 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visemic.data.errors import UsageError
-from visemic.data.files import read_text, write_text
-from visemic.data.formats.native import parse_track
-from visemic.data.labels import save_labels
-from visemic.data.outputs import check_output
-from visemic.data.track import Track
-
-__all__ = [
-    "FORMATS",
-    "check_output",
-    "format_of",
-    "load_track",
-    "parse_track",
-    "render_track",
-    "save_labels",
-    "save_track",
-    "suffix_of",
-]
+from visemic.data.files.disk import write_text
+from visemic.data.files.protection import check_output
+from visemic.data.segments import Timeline
 
 
 class Format(NamedTuple):
+    """A track format: its extension, its writer and the settings that it takes."""
+
     suffix: str
     writer: str
     """A module of this package and a function in it."""
@@ -65,6 +53,7 @@ def _named(format: str) -> Format:
 
 
 def suffix_of(format: str) -> str:
+    """The extension of the format with this name or alias."""
     return _named(format).suffix
 
 
@@ -75,7 +64,7 @@ def format_of(path: str | PathLike[str]) -> str | None:
     return max(fitting, key=lambda key: len(suffix_of(key)), default=None)
 
 
-def render_track(track: Track, format: str, **options: float | None) -> str:
+def render_track(track: Timeline, format: str, **options: float | None) -> str:
     """The file's text. The animation formats take `fps` or `hold_seconds`; None means the default."""
     chosen, given = _named(format), {key: value for key, value in options.items() if value is not None}
     for key, value in given.items():
@@ -88,7 +77,7 @@ def render_track(track: Track, format: str, **options: float | None) -> str:
 
 
 def save_track(
-    track: Track, path: str | PathLike[str], *, format: str | None = None, **options: float | None
+    track: Timeline, path: str | PathLike[str], *, format: str | None = None, **options: float | None
 ) -> None:
     """Write the track in `format`, or in the one that the extension names."""
     format = format or format_of(path)
@@ -97,8 +86,3 @@ def save_track(
     text = render_track(track, format, **options)
     check_output(path, [track.source])
     write_text(Path(path), text)
-
-
-def load_track(path: str | PathLike[str]) -> Track:
-    """Read a track that was saved as our JSON."""
-    return parse_track(read_text(Path(path)), Path(path))

@@ -12,10 +12,11 @@ from urllib.parse import quote
 import numpy as np
 
 from visemic.data.arrays import Floats
-from visemic.data.files import atomic
+from visemic.data.files.disk import atomic
 from visemic.data.formats.recognisers import HTK_TICKS_PER_SECOND
 from visemic.data.frames import Frames
 
+MANIFEST_SUFFIX = ".manifest.json"
 TIMES_SUFFIX = ".times.csv"
 _HTK_USER, _HTK_DISCRETE = 9, 10
 
@@ -38,9 +39,11 @@ def _write_csv(file: BinaryIO, frames: Frames, _name: str) -> None:
 
 
 def _write_kaldi(file: BinaryIO, frames: Frames, name: str) -> None:
-    import kaldiio
-
-    kaldiio.save_ark(file, {kaldi_key(name): _rows(frames).astype(np.float32)})
+    """A binary archive of one float matrix. Each size is a byte that says 4, then four bytes."""
+    rows = _rows(frames).astype("<f4")
+    file.write(kaldi_key(name).encode() + b" \0BFM ")
+    file.write(struct.pack("<bibi", 4, rows.shape[0], 4, rows.shape[1]))
+    file.write(rows.tobytes())
 
 
 def _write_htk(file: BinaryIO, frames: Frames, _name: str) -> None:
@@ -60,6 +63,8 @@ def kaldi_key(name: str) -> str:
 
 
 class ArrayFormat(NamedTuple):
+    """A feature format: its extension, its writer, and whether it has a place for times."""
+
     suffix: str
     write: Callable[[BinaryIO, Frames, str], None]
     holds_times: bool

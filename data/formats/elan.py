@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from visemic.data.formats.markup import render_document
 from visemic.data.formats.praat import tiers_of
-from visemic.data.track import Track
+from visemic.data.segments import Timeline
 
 _DOCUMENT = {
     "AUTHOR": "visemic",
@@ -22,7 +22,8 @@ _DOCUMENT = {
 }
 
 
-def render_elan(track: Track) -> str:
+def render_elan(track: Timeline) -> str:
+    """Write the track's tiers as an ELAN document that links to the recording."""
     root, media = Element("ANNOTATION_DOCUMENT", _DOCUMENT), Path(track.source).absolute()
     header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
     kind = mimetypes.guess_type(f"media{media.suffix}")[0] or "unknown"
@@ -37,7 +38,9 @@ def render_elan(track: Track) -> str:
                 annotation = SubElement(wrapper, "ALIGNABLE_ANNOTATION", ANNOTATION_ID=f"a{next(numbers)}")
                 SubElement(annotation, "ANNOTATION_VALUE").text = text
                 moments += [(start, annotation, "TIME_SLOT_REF1"), (end, annotation, "TIME_SLOT_REF2")]
-    for number, (seconds, annotation, role) in enumerate(sorted(moments, key=lambda each: each[0]), start=1):
+    for number, (seconds, annotation, role) in enumerate(
+        sorted(moments, key=lambda moment: moment[0]), start=1
+    ):
         SubElement(slots, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(round(1000 * seconds)))
         annotation.set(role, f"ts{number}")
     SubElement(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID="default-lt", TIME_ALIGNABLE="true")

@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from visemic.data.errors import InputError
-from visemic.data.inventory import MPEG4
-from visemic.data.track import Gap, Reading, Track, Viseme, Word
+from visemic.data.files.migrations import Migration, current_version, migrate
+from visemic.data.language.inventory import MPEG4
+from visemic.data.segments import Gap, Reading, Timeline, Viseme, Word
 
-VERSION = 1
+MIGRATIONS: tuple[Migration, ...] = ()
+VERSION = current_version(MIGRATIONS)
 MAX_SECONDS = 7 * 24 * 3600
 _TOLERANCE_SECONDS = 1e-3
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def render_json(track: Track) -> str:
+def render_json(track: Timeline) -> str:
     """One segment a line, so that it can be read, searched and compared."""
     lists: dict[str, list[Any]] = {
         "visemes": [
@@ -25,7 +27,7 @@ def render_json(track: Track) -> str:
         ],
         "gaps": [{"start": gap.start, "end": gap.end, "reason": gap.reason} for gap in track.gaps],
         "words": [{key: getattr(word, key) for key in Word.__slots__} for word in track.words],
-        "nbest": [{"text": each.text, "probability": each.probability} for each in track.nbest],
+        "nbest": [{"text": reading.text, "probability": reading.probability} for reading in track.nbest],
         "warnings": list(track.warnings),
     }
     head = {"version": VERSION, "source": track.source, "duration": track.duration}
@@ -37,7 +39,7 @@ def render_json(track: Track) -> str:
     return ("{" + ",\n ".join(fields) + "}\n").encode(errors="backslashreplace").decode()
 
 
-def parse_track(text: str, path: Path) -> Track:
+def parse_timeline(text: str, path: Path) -> Timeline:
     """The track in our JSON. `path` is for messages."""
     try:
         tree = json.loads(text)
@@ -47,10 +49,8 @@ def parse_track(text: str, path: Path) -> Track:
         raise InputError(path, "is not a visemic track") from error
     if not isinstance(tree, dict) or not {"visemes", "duration"} <= tree.keys():
         raise InputError(path, 'is not a visemic track: it needs "visemes" and "duration"')
-    if tree.get("version", VERSION) != VERSION:
-        raise InputError(path, f"is in track format {tree['version']!r}, not {VERSION}; upgrade visemic")
     try:
-        track = _track(tree)
+        track = _track(migrate(tree, tree.get("version", 1), MIGRATIONS, path, "track"))
         _check(track)
     except KeyError as error:
         raise InputError(path, f"is a damaged track: an entry lacks {error}") from error
@@ -59,11 +59,11 @@ def parse_track(text: str, path: Path) -> Track:
     return track
 
 
-def _track(tree: dict[str, Any]) -> Track:
+def _track(tree: dict[str, Any]) -> Timeline:
     def rows(key: str) -> list[dict[str, Any]]:
         return [_typed(row, dict) for row in _typed(tree.get(key, []), list)]
 
-    return Track(
+    return Timeline(
         source=_typed(tree.get("source", ""), str),
         duration=_number(tree["duration"], MAX_SECONDS),
         visemes=tuple(
@@ -84,14 +84,14 @@ def _track(tree: dict[str, Any]) -> Track:
     )
 
 
-def _check(track: Track) -> None:
+def _check(track: Timeline) -> None:
     for viseme in track.visemes:
         if viseme.name in MPEG4 and viseme.id != MPEG4.index(viseme.name):
             raise ValueError(f"at {viseme.start:g} s, id {viseme.id} is not that of {viseme.name}")
         if track.standard_name(viseme) not in MPEG4:
             raise ValueError(f'at {viseme.start:g} s, "{viseme.name}" is no viseme')
     reached = 0.0
-    for start, end in [*((each.start, each.end) for each in track.timeline()), (track.duration, 0)]:
+    for start, end in [*((segment.start, segment.end) for segment in track.timeline()), (track.duration, 0)]:
         if abs(start - reached) > _TOLERANCE_SECONDS:
             raise ValueError(f"visemes and gaps leave a hole or overlap at {min(start, reached):g} s")
         reached = end

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from pathlib import PurePath
 
-from visemic.data.track import Track
+from visemic.data.segments import Timeline
 
 HTK_TICKS_PER_SECOND = 10_000_000
 
 
-def render_mlf(track: Track) -> str:
+def render_mlf(track: Timeline) -> str:
     """Words are the second level, each named on the line of its first viseme."""
     lines = ["#!MLF!#", f'"*/{_htk_string(PurePath(track.source).stem)}.rec"']
     waiting = list(reversed(track.words))
@@ -37,7 +37,8 @@ def _htk_label(text: str) -> str:
     return text if re.fullmatch(r"[A-Za-z][A-Za-z0-9_']*", text) else f'"{_htk_string(text)}"'
 
 
-def render_ctm(track: Track) -> str:
+def render_ctm(track: Timeline) -> str:
+    """Write a line for each viseme, as Kaldi and sclite read them."""
     source = token(PurePath(track.source).stem)
     return "".join(
         f"{source} 1 {v.start:.3f} {v.end - v.start:.3f} {token(v.name)} {v.confidence:.3f}\n" for v in track

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement
 
 from visemic.data.formats.markup import render_document
-from visemic.data.inventory import MPEG4
-from visemic.data.track import Track
+from visemic.data.language.inventory import MPEG4
+from visemic.data.segments import Timeline
 
 HOLD_SECONDS = 0.08
 """Two frames at 24 or 25 fps: animation "on twos"."""
@@ -26,12 +26,14 @@ _TICKS_PER_SECOND = 100
 
 
 class Cue(NamedTuple):
+    """One mouth shape, and when it is shown."""
+
     start: int
     end: int
     shape: str
 
 
-def mouth_cues(track: Track, rate_hz: float, hold_seconds: float) -> list[Cue]:
+def mouth_cues(track: Timeline, rate_hz: float, hold_seconds: float) -> list[Cue]:
     """Shapes on a grid of `rate_hz`, each held for at least `hold_seconds` if the track is that long.
 
     A brief shape is lengthened or dropped. Closed lips are what viewers check, so they take the place
@@ -59,36 +61,42 @@ def mouth_cues(track: Track, rate_hz: float, hold_seconds: float) -> list[Cue]:
     return [cue._replace(end=end) for cue, end in zip(held, ends, strict=True)]
 
 
-def _runs(track: Track, rate_hz: float) -> Iterator[Cue]:
+def _runs(track: Timeline, rate_hz: float) -> Iterator[Cue]:
     def shape(name: str, seconds: float) -> str:
         return "H" if name == "nn" and seconds >= _LONG_NN_SECONDS else SHAPES[name]
 
-    shapes = ((shape(track.standard_name(each), each.end - each.start), each) for each in track.timeline())
+    shapes = (
+        (shape(track.standard_name(segment), segment.end - segment.start), segment)
+        for segment in track.timeline()
+    )
     for name, group in groupby(shapes, key=lambda pair: pair[0]):
         run = [segment for _, segment in group]
         yield Cue(round(run[0].start * rate_hz), round(run[-1].end * rate_hz), name)
 
 
-def _in_seconds(track: Track, hold_seconds: float) -> list[tuple[str, str, str]]:
+def _in_seconds(track: Timeline, hold_seconds: float) -> list[tuple[str, str, str]]:
     return [
         (f"{start / _TICKS_PER_SECOND:.2f}", f"{end / _TICKS_PER_SECOND:.2f}", shape)
         for start, end, shape in mouth_cues(track, _TICKS_PER_SECOND, hold_seconds)
     ]
 
 
-def render_tsv(track: Track, hold_seconds: float = HOLD_SECONDS) -> str:
+def render_tsv(track: Timeline, hold_seconds: float = HOLD_SECONDS) -> str:
+    """Write Rhubarb's table of times and shapes."""
     cues = _in_seconds(track, hold_seconds)
     return "".join(f"{start}\t{shape}\n" for start, _, shape in cues) + f"{cues[-1][1]}\t{REST}\n"
 
 
-def render_json(track: Track, hold_seconds: float = HOLD_SECONDS) -> str:
+def render_json(track: Timeline, hold_seconds: float = HOLD_SECONDS) -> str:
+    """Write Rhubarb's JSON of mouth cues."""
     cues = _in_seconds(track, hold_seconds)
     metadata = json.dumps({"soundFile": str(Path(track.source).absolute()), "duration": float(cues[-1][1])})
     rows = ",\n".join('    {{ "start": {}, "end": {}, "value": "{}" }}'.format(*cue) for cue in cues)
     return f'{{\n  "metadata": {metadata},\n  "mouthCues": [\n{rows}\n  ]\n}}\n'
 
 
-def render_xml(track: Track, hold_seconds: float = HOLD_SECONDS) -> str:
+def render_xml(track: Timeline, hold_seconds: float = HOLD_SECONDS) -> str:
+    """Write Rhubarb's XML of mouth cues."""
     cues, root = _in_seconds(track, hold_seconds), Element("rhubarbResult")
     metadata, listed = SubElement(root, "metadata"), SubElement(root, "mouthCues")
     SubElement(metadata, "soundFile").text = str(Path(track.source).absolute())
@@ -98,11 +106,13 @@ def render_xml(track: Track, hold_seconds: float = HOLD_SECONDS) -> str:
     return render_document(root)
 
 
-def render_moho(track: Track, fps: float = 24, hold_seconds: float = HOLD_SECONDS) -> str:
+def render_moho(track: Timeline, fps: float = 24, hold_seconds: float = HOLD_SECONDS) -> str:
+    """Write Moho's switch data, with Rhubarb's letters."""
     return _switch_data(mouth_cues(track, fps, hold_seconds), {})
 
 
-def render_opentoonz(track: Track, fps: float = 24, hold_seconds: float = HOLD_SECONDS) -> str:
+def render_opentoonz(track: Timeline, fps: float = 24, hold_seconds: float = HOLD_SECONDS) -> str:
+    """Write switch data with Preston Blair's names for the shapes."""
     return _switch_data(mouth_cues(track, fps, hold_seconds), PRESTON_BLAIR)
 
 

@@ -7,30 +7,32 @@ import io
 import math
 from bisect import bisect_right
 
-from visemic.data.inventory import MPEG4
-from visemic.data.track import Gap, Track
+from visemic.data.language.inventory import MPEG4
+from visemic.data.segments import Gap, Timeline
 
 
-def render_tsv(track: Track) -> str:
+def render_tsv(track: Timeline) -> str:
+    """Write a tab-separated row for each viseme or gap."""
     return _render_segments(track, "\t")
 
 
-def render_csv(track: Track) -> str:
+def render_csv(track: Timeline) -> str:
+    """Write a comma-separated row for each viseme or gap."""
     return _render_segments(track, ",")
 
 
-def _render_segments(track: Track, delimiter: str) -> str:
+def _render_segments(track: Timeline, delimiter: str) -> str:
     text, starts = io.StringIO(), [word.start for word in track.words]
     table = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     table.writerow(["start", "end", "id", "viseme", "confidence", "word", "gap"])
-    for each in track.timeline():
-        middle, times = (each.start + each.end) / 2, (f"{each.start:.3f}", f"{each.end:.3f}")
+    for segment in track.timeline():
+        middle, times = (segment.start + segment.end) / 2, (f"{segment.start:.3f}", f"{segment.end:.3f}")
         place = bisect_right(starts, middle) - 1
         word = inert(track.words[place].word) if place >= 0 and middle < track.words[place].end else ""
-        if isinstance(each, Gap):
-            table.writerow([*times, "", "", "", word, inert(each.reason)])
+        if isinstance(segment, Gap):
+            table.writerow([*times, "", "", "", word, inert(segment.reason)])
         else:
-            table.writerow([*times, each.id, inert(each.name), f"{each.confidence:.3f}", word, ""])
+            table.writerow([*times, segment.id, inert(segment.name), f"{segment.confidence:.3f}", word, ""])
     return text.getvalue()
 
 
@@ -40,7 +42,7 @@ def inert(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 
-def render_curves(track: Track, fps: float = 30) -> str:
+def render_curves(track: Timeline, fps: float = 30) -> str:
     """One row a frame, and one column a viseme in the Oculus SDK's order."""
     import numpy as np
 

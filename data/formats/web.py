@@ -6,8 +6,8 @@ import html
 import json
 from typing import Any
 
-from visemic.data.inventory import MPEG4, OCULUS_VOWELS, SILENCE_NAME
-from visemic.data.track import Track
+from visemic.data.language.inventory import MPEG4, OCULUS_VOWELS, SILENCE_NAME
+from visemic.data.segments import Timeline
 
 _POLLY = dict(
     zip(MPEG4, ("sil", "p", "f", "T", "t", "k", "S", "s", "t", "r", "a", "E", "i", "o", "u"), strict=True)
@@ -18,7 +18,7 @@ def _milliseconds(seconds: float) -> int:
     return round(1000 * seconds)
 
 
-def render_vtt(track: Track) -> str:
+def render_vtt(track: Timeline) -> str:
     """One cue a viseme. A gap has none."""
     cues = [
         f"\n{_timestamp(v.start)} --> {_timestamp(v.end)}\n{html.escape(' '.join(v.name.split()), False)}\n"
@@ -33,7 +33,7 @@ def _timestamp(seconds: float) -> str:
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}.{thousandths:03}"
 
 
-def render_polly(track: Track) -> str:
+def render_polly(track: Timeline) -> str:
     """A word's `start` and `end` are its byte offsets in the words joined by spaces."""
     marks: list[dict[str, Any]] = []
     offset = 0
@@ -49,7 +49,7 @@ def render_polly(track: Track) -> str:
             }
         )
         offset = end + 1
-    shapes = [(each.start, _POLLY[track.standard_name(each)]) for each in track.timeline()]
+    shapes = [(segment.start, _POLLY[track.standard_name(segment)]) for segment in track.timeline()]
     # A mark has no end, so without a last silence the mouth would stay open.
     if not shapes or shapes[-1][1] != SILENCE_NAME:
         shapes.append((track.duration, SILENCE_NAME))
@@ -58,7 +58,7 @@ def render_polly(track: Track) -> str:
     return "".join(json.dumps(mark, separators=(",", ":")) + "\n" for mark in marks)
 
 
-def render_talkinghead(track: Track) -> str:
+def render_talkinghead(track: Timeline) -> str:
     """The argument of `speakAudio`, less its audio. It reads the visemes only if `words` is there."""
     shapes = [(v.start, v.end, track.standard_name(v)) for v in track]
     rows = {

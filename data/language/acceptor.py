@@ -1,4 +1,4 @@
-"""Making a word network deterministic and small, with a bound on the work that it may take."""
+"""Making a word acceptor deterministic and small, with a bound on the work that it may take."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ Arc = tuple[int, int, str]
 
 
 class TooLarge(Exception):
+    """The grammar needs more states, arcs or work than the limits allow."""
+
     pass
 
 
-class Network:
+class Acceptor:
     """A word acceptor under construction, which may have empty arcs. It runs from START to END."""
 
     START, END = 0, 1
@@ -31,11 +33,13 @@ class Network:
             raise TooLarge
 
     def state(self) -> int:
+        """Add a state, and return its number."""
         self._spend(4)
         self._states += 1
         return self._states - 1
 
     def join(self, source: int, target: int, words: tuple[str, ...] = ()) -> None:
+        """Add a way from `source` to `target` that says these words."""
         self._spend(1)
         for word in words[:-1]:
             self._worded[source].append((word, source := self.state()))

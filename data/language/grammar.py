@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from visemic.data.acceptor import MAX_ARCS, Network, TooLarge
 from visemic.data.errors import InputError
-from visemic.data.files import line_at, read_text
-from visemic.data.jsgf import read_jsgf
-from visemic.data.lexicon import Lexicon
+from visemic.data.files.text import line_at, read_text
+from visemic.data.language.acceptor import MAX_ARCS, Acceptor, TooLarge
+from visemic.data.language.jsgf import read_jsgf
+from visemic.data.language.lexicon import Lexicon
 
 MAX_CHARACTERS = 2_000_000
 _JSGF = re.compile(r"^[ \t]*(#JSGF|grammar\s+\S+;|(public\s*)?<[^<>\s]+>\s*=)", re.MULTILINE | re.IGNORECASE)
@@ -29,6 +29,7 @@ class Grammar:
 
     @property
     def words(self) -> list[str]:
+        """Every word that it uses, in alphabetical order."""
         return sorted({word for _, _, word in self.arcs})
 
     @staticmethod
@@ -63,13 +64,13 @@ def read_grammar(path: str | PathLike[str], lexicon: Lexicon | None = None) -> G
     return grammar
 
 
-def _read_phrases(text: str, path: Path, lexicon: Lexicon) -> Network:
+def _read_phrases(text: str, path: Path, lexicon: Lexicon) -> Acceptor:
     lines = ["" if line.lstrip().startswith("#") else line for line in text.split("\n")]
     if found := re.search(r"[|\[]", text := "\n".join(lines)):
         cause = f'"{found[0]}" has no meaning in a list of phrases; write each phrase on a line, or use JSGF'
         raise InputError(path, cause, line_at(text, found.start()))
-    network = Network()
+    acceptor = Acceptor()
     for line in lines:
         if words := lexicon.words_in(_BULLET.sub("", line)):
-            network.join(Network.START, Network.END, words)
-    return network
+            acceptor.join(Acceptor.START, Acceptor.END, words)
+    return acceptor

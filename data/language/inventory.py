@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from visemic.data.errors import InputError
-from visemic.data.files import read_rows
+from visemic.data.files.text import read_rows
 
 MPEG4 = ("sil", "PP", "FF", "TH", "DD", "kk", "CH", "SS", "nn", "RR", "aa", "E", "ih", "oh", "ou")
 SILENCE = 0
@@ -40,7 +40,13 @@ class Inventory:
         return SILENCE if phoneme == SILENCE_NAME else self.names.index(self.phonemes[phoneme])
 
     def ids_of(self, phonemes: Iterable[str]) -> tuple[int, ...]:
+        """The id of each phoneme's viseme."""
         return tuple(map(self.id_of, phonemes))
+
+    def nearest_in(self, other: Inventory) -> list[int]:
+        """For each viseme, its id in `other`, or that of the MPEG-4 viseme which stands in for it."""
+        known = (name if name in other.names else self.exports[name] for name in self.names)
+        return [other.names.index(name) for name in known]
 
     def phoneme(self, written: str) -> str | None:
         """The phoneme meant by `written`, which may have a stress mark, or be ARPAbet in lower case."""
@@ -103,4 +109,5 @@ def _map_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 @cache
 def bundled_inventory(language: str = "english") -> Inventory:
-    return Inventory.read(Path(__file__).with_name("inventories") / f"{language}.tsv")
+    """One of the inventories in `data/inventories`."""
+    return Inventory.read(Path(__file__).parents[1] / "inventories" / f"{language}.tsv")

@@ -9,9 +9,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from visemic.data.acceptor import Network
 from visemic.data.errors import InputError
-from visemic.data.lexicon import Lexicon
+from visemic.data.language.acceptor import Acceptor
+from visemic.data.language.lexicon import Lexicon
 
 _TOKEN = re.compile(
     r"""(?P<ignored> \s+ | //[^\n]* | /\*.*?\*/ | \#JSGF[^;\n]*;?
@@ -24,6 +24,8 @@ _ENDS = ("|", ")", "]", ";", "=", "")
 
 
 class Node(NamedTuple):
+    """One part of a rule's expansion."""
+
     kind: str
     """One of: words, rule, sequence, | and +."""
     parts: tuple[Node, ...] = ()
@@ -34,40 +36,40 @@ class Node(NamedTuple):
 _NOTHING = Node("words")
 
 
-def read_jsgf(text: str, path: Path, lexicon: Lexicon) -> Network:
+def read_jsgf(text: str, path: Path, lexicon: Lexicon) -> Acceptor:
     """The sentences of all the public rules."""
-    network, parser = Network(), _Parser(text, path, lexicon)
+    acceptor, parser = Acceptor(), _Parser(text, path, lexicon)
     rules, public = parser.rules()
 
     def build(node: Node, source: int, target: int, within: dict[str, tuple[int, int]]) -> None:
         """Adds no arc into `source` or out of `target`, so callers may share them."""
         if node.kind == "words":
-            network.join(source, target, node.words)
+            acceptor.join(source, target, node.words)
         elif node.kind == "|":
             for part in node.parts:
                 build(part, source, target, within)
         elif node.kind == "sequence":
-            states = [source, *(network.state() for _ in node.parts[1:]), target]
+            states = [source, *(acceptor.state() for _ in node.parts[1:]), target]
             for place, part in enumerate(node.parts):
                 build(part, states[place], states[place + 1], within)
         elif node.kind == "+":
-            first, last = network.state(), network.state()
+            first, last = acceptor.state(), acceptor.state()
             for link in ((source, first), (last, first), (last, target)):
-                network.join(*link)
+                acceptor.join(*link)
             build(node.parts[0], first, last, within)
         elif (name := node.words[0]) not in rules:
             raise InputError(path, f"the rule <{name}> is not defined", node.line)
         elif name in within:
             if within[name][1] != target:
                 raise InputError(path, f"<{name}> may refer to itself only at its very end", node.line)
-            network.join(source, within[name][0])
+            acceptor.join(source, within[name][0])
         else:
-            network.join(source, entry := network.state())
+            acceptor.join(source, entry := acceptor.state())
             build(rules[name], entry, target, within | {name: (entry, target)})
 
     for name in public:
-        build(Node("rule", words=(name,)), Network.START, Network.END, {})
-    return network
+        build(Node("rule", words=(name,)), Acceptor.START, Acceptor.END, {})
+    return acceptor
 
 
 class _Parser:

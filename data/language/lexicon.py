@@ -11,11 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from visemic.data.errors import InputError
-from visemic.data.files import read_lines
-from visemic.data.inventory import Inventory, bundled_inventory
-from visemic.data.text import fold, split_words
-
-__all__ = ["Entries", "Lexicon", "Pronunciation", "cmudict", "fold", "split_words"]
+from visemic.data.files.disk import content_hash
+from visemic.data.files.text import read_lines
+from visemic.data.language.inventory import Inventory, bundled_inventory
+from visemic.data.language.text import fold, split_words
 
 Pronunciation = tuple[str, ...]
 Entries = dict[str, list[Pronunciation]]
@@ -29,12 +28,21 @@ _OPTIONAL_MARKS = re.compile("[\u0300\u0301\u0591-\u05c7\u0640\u064b-\u0652\u067
 _FILLERS = ("sil", "sp", "spn", "nsn")
 
 
-@cache
-def _cmudict_lines() -> list[str]:
+def _cmudict_path() -> Path:
     package = find_spec("pocketsphinx")
     assert package and package.origin
-    path = Path(package.origin).parent / "model" / "en-us" / "cmudict-en-us.dict"
-    return sorted(path.read_text("utf-8").splitlines())
+    return Path(package.origin).parent / "model" / "en-us" / "cmudict-en-us.dict"
+
+
+@cache
+def dictionary_key() -> str:
+    """Identify the English dictionary, for a cache key."""
+    return content_hash(_cmudict_path())
+
+
+@cache
+def _cmudict_lines() -> list[str]:
+    return sorted(_cmudict_path().read_text("utf-8").splitlines())
 
 
 @cache
@@ -68,6 +76,7 @@ class Lexicon:
         return self.inventory.phonemes.keys() >= bundled_inventory().phonemes.keys()
 
     def words_in(self, text: str) -> tuple[str, ...]:
+        """Split text into the words that are said, keeping this lexicon's own entries whole."""
         return split_words(text, known=self.entries, english=self.english)
 
     def pronunciations(self, word: str) -> list[Pronunciation]:
@@ -80,7 +89,7 @@ class Lexicon:
         """Whether English spelling gives a fair idea of how the word is said."""
         return self.english and word.isascii() and any(map(str.isalnum, word))
 
-    def spellings(self, word: str) -> list[tuple[int, ...]]:
+    def viseme_pronunciations(self, word: str) -> list[tuple[int, ...]]:
         """The word's different strings of viseme ids."""
         return list(dict.fromkeys(map(self.inventory.ids_of, self.pronunciations(word))))
 
@@ -97,15 +106,15 @@ class Lexicon:
                 raise InputError(
                     path, f'"{word}" has no phonemes; put spaces after it and between them', number
                 )
-            if all(each.lower() in _FILLERS and each not in inventory.phonemes for each in written):
+            if all(symbol.lower() in _FILLERS and symbol not in inventory.phonemes for symbol in written):
                 continue
-            phonemes = {each: inventory.phoneme(each) for each in written if each.strip("ˈˌ.")}
-            if unknown := [each for each, phoneme in phonemes.items() if not phoneme]:
+            phonemes = {symbol: inventory.phoneme(symbol) for symbol in written if symbol.strip("ˈˌ.")}
+            if unknown := [symbol for symbol, phoneme in phonemes.items() if not phoneme]:
                 cause = (
                     f'phoneme "{unknown[0]}" of "{word}" has no viseme; correct it or add it to visemes.tsv'
                 )
                 raise InputError(path, cause, number)
-            pronunciation = tuple(phoneme for each in written if (phoneme := phonemes.get(each)))
+            pronunciation = tuple(phoneme for symbol in written if (phoneme := phonemes.get(symbol)))
             if not pronunciation:
                 raise InputError(path, f'"{word}" has no phonemes', number)
             known = entries.setdefault(fold(_VARIANT.sub("", word)), [])

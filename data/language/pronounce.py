@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import islice
 
-from visemic.data.lexicon import Lexicon, Pronunciation, cmudict
-from visemic.data.text import split_words
+from visemic.data.language.lexicon import Lexicon, Pronunciation, cmudict
+from visemic.data.language.text import split_words
 
 _VOWELS = "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW"
 _SOUNDS = dict.fromkeys("aeio", f"{_VOWELS} Y W W+AH W+AA") | {
@@ -30,7 +30,7 @@ _ENOUGH_SPELLINGS = 3
 def guess_pronunciation(word: str) -> Pronunciation:
     """ARPAbet for a word in lower-case ASCII. Numbers are read out, and a part with no vowel is spelt."""
     lexicon, said = Lexicon(), list[str]()
-    for part in (each for run in re.findall(r"[a-z']+|\d{1,2}", word) for each in split_words(run)):
+    for part in (piece for run in re.findall(r"[a-z']+|\d{1,2}", word) for piece in split_words(run)):
         if known := lexicon.pronunciations(part):
             said += known[0]
         elif re.search("[aeiouy]", part):
@@ -90,7 +90,7 @@ def _share_out(letters: str, phonemes: Pronunciation) -> tuple[Pronunciation, ..
     """Each letter's phonemes, given as early as they can be. None if the letters cannot say them."""
     if not letters:
         return None if phonemes else ()
-    for sound in (*(tuple(each.split("+")) for each in _SOUNDS[letters[0]].split()), ()):
+    for sound in (*(tuple(sound.split("+")) for sound in _SOUNDS[letters[0]].split()), ()):
         if (
             phonemes[: len(sound)] == sound
             and (rest := _share_out(letters[1:], phonemes[len(sound) :])) is not None

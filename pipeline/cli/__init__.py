@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
+import signal
 import sys
+
+_SIGNALLED = 128
+"""A shell adds this to the number of the signal that stopped a program."""
 
 
 class _Console(logging.Handler):
@@ -20,6 +24,7 @@ class _Console(logging.Handler):
 
 
 def main() -> None:
+    """Run the command line, and turn each deliberate error into one line and an exit status."""
     # The work is spread by clip, so thread pools inside the libraries would only compete.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(name, "1")
@@ -29,9 +34,14 @@ def main() -> None:
     log = logging.getLogger("visemic")
     log.addHandler(console := _Console())
     log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNALLED + number))
     try:
         app(prog_name="visemic")
     except SystemExit as ending:
+        if isinstance(ending.code, int) and ending.code > _SIGNALLED:
+            from visemic.runtime.workers import stop_workers
+
+            stop_workers()
         sys.exit(ending.code or int(console.failed))
     except VisemicError as error:
         log.error("%s", error)

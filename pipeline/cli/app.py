@@ -1,6 +1,8 @@
 """The tree of commands. Each command imports what it needs when it runs, so that --help is quick."""
 
-from typer import Typer
+from typing import Annotated
+
+from typer import Exit, Option, Typer
 
 from visemic.cli import core, lips, speech, tools
 
@@ -18,6 +20,24 @@ reproduce = Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"visemic {version('visemic')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
 
 for command in (*core.COMMANDS, *tools.COMMANDS, *speech.COMMANDS):
     app.command()(command)

@@ -2,8 +2,6 @@
 
 import json
 import logging
-import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +19,6 @@ from visemic.cli.options import (
     Scheduler,
     Seed,
 )
-from visemic.data.errors import UsageError
 
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
 
@@ -66,55 +63,24 @@ def decode(
       visemic decode videos -o tracks -f textgrid
       visemic decode speech.wav -o speech.dat --transcript speech.txt
     """
-    from visemic import api
-    from visemic.batch import decode_files
-    from visemic.data.formats import check_output, format_of, render_track, suffix_of
-    from visemic.data.outputs import output_file
-    from visemic.data.track import Track
-    from visemic.inputs import logged, name_inputs, save_outcome
-    from visemic.workers import Workers
+    from visemic.tools.tracks import decode_tracks
 
-    first, alone = inputs[0], len(inputs) == 1 and not inputs[0].is_dir()
-    if alone and (str(first) == "-" or first.is_fifo()) and not (output or format or grammar or transcript):
-        for segment in api.stream(first, model=model, medium=medium, face=face):
-            fields = {"viseme" if key == "name" else key: value for key, value in asdict(segment).items()}
-            print(json.dumps(fields), flush=True)
-        return
-    if transcript and not alone:
-        raise UsageError("--transcript is the words of one recording, so give one input")
-    to_file = output_file(output, alone=alone, known=bool(output and format_of(output)))
-    target = Path(output or "out")
-    if to_file and not (format := format or format_of(target)):
-        raise UsageError(f"{target}: its extension names no format; choose one with -f")
-    format, options = format or "json", {"fps": fps, "hold_seconds": hold}
-    render_track(Track("", 0, ()), format, **options)  # a wrong option is refused before the work
-    others = [model, grammar, transcript, lexicon]
-    if to_file:
-        check_output(target, [first, *others])
-    request = api.make_request(
-        api.home_of(first), model, medium, grammar, transcript, lexicon, nbest, face, not no_cache
+    decode_tracks(
+        inputs,
+        output,
+        format,
+        {"fps": fps, "hold_seconds": hold},
+        model=model,
+        medium=medium,
+        grammar=grammar,
+        transcript=transcript,
+        lexicon=lexicon,
+        nbest=nbest,
+        face=face,
+        jobs=jobs,
+        scheduler=scheduler,
+        cache=not no_cache,
     )
-    outcomes = decode_files(request, name_inputs(inputs, target), Workers(jobs, scheduler))
-    if output or not alone:
-        outcomes = (
-            save_outcome(
-                each,
-                target if to_file else target / (each.name + suffix_of(format)),
-                format,
-                others,
-                **options,
-            )
-            for each in outcomes
-        )
-    done = 0
-    for outcome in logged(outcomes):
-        done += outcome.track is not None
-        if outcome.track is not None and alone and not output:
-            sys.stdout.buffer.write(
-                render_track(outcome.track, format, **options).encode(errors="backslashreplace")
-            )
-    if not alone:
-        log.info("Wrote %d tracks to %s", done, target)
 
 
 def train(
@@ -138,7 +104,7 @@ def train(
     Example: visemic train corpus -o mine.npz
     """
     from visemic import api
-    from visemic.data.formats import check_output
+    from visemic.data.files.protection import check_output
 
     check_output(output, [clips, lexicon])
     model = api.train(
@@ -175,7 +141,7 @@ def adapt(
     Example: visemic adapt my-videos -o me.npz
     """
     from visemic import api
-    from visemic.data.formats import check_output
+    from visemic.data.files.protection import check_output
 
     check_output(output, [model, clips, lexicon])
     adapted = api.adapt(
@@ -269,8 +235,8 @@ def pipeline(
 
     Example: visemic pipeline videos -o out
     """
-    from visemic.folder_run import run_folder
-    from visemic.workers import Workers
+    from visemic.runtime.workers import Workers
+    from visemic.tools.folder_run import run_folder
 
     workers = Workers(jobs, scheduler)
     print(

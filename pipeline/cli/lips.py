@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from visemic.cli.checkout import from_checkout
 from visemic.cli.options import Clips, Jobs, NoCache, Seed
 
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR")]
@@ -28,9 +29,9 @@ def table3(
 
     Example: visemic reproduce table3 grid -o out
     """
-    from visemic.cache import Cache
     from visemic.experiments.table3 import run_table3
-    from visemic.workers import Workers
+    from visemic.runtime.cache import Cache
+    from visemic.runtime.workers import Workers
 
     text = run_table3(
         videos,
@@ -57,11 +58,13 @@ def lip_model(
 
     Example: visemic reproduce lip-model recordings -o out
     """
-    from visemic.cache import Cache
-    from visemic.experiments.talkers import run_talkers
-    from visemic.workers import Workers
+    from visemic.runtime.cache import Cache
+    from visemic.runtime.workers import Workers
 
-    print(run_talkers(data, output, Workers(jobs), Cache.open(), seed), end="")
+    print(
+        from_checkout("visemic.recipes.lips").run_talkers(data, output, Workers(jobs), Cache.open(), seed),
+        end="",
+    )
 
 
 def bench(
@@ -78,9 +81,7 @@ def bench(
 
     Example: visemic reproduce bench grid/s1 --only video
     """
-    from visemic.experiments.bench import run_bench
-
-    print(run_bench(videos, output, parts, clips), end="")
+    print(from_checkout("benchmarks.bench").run_bench(videos, output, parts, clips), end="")
 
 
 EXPERIMENTS = (table3, lip_model, bench)

@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 
 class Medium(StrEnum):
+    """The choices of --from."""
+
     video = "video"
     audio = "audio"
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from visemic.cli.checkout import from_checkout
 from visemic.cli.options import Clips, CorpusFolder, Jobs, NoCache, Scheduler, Seed
 
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE")]
@@ -25,11 +26,11 @@ def htk_import(
 
     Example: visemic htk-import hmmdefs corpus -o speech.npz
     """
-    from visemic.cache import Cache
     from visemic.data.corpus import Corpus
-    from visemic.data.outputs import check_output
-    from visemic.speech.training import train_speech
-    from visemic.workers import Workers
+    from visemic.data.files.protection import check_output
+    from visemic.runtime.cache import Cache
+    from visemic.runtime.workers import Workers
+    from visemic.training.speech.training import train_speech
 
     check_output(output, [file, clips])
     speech, workers, cache = (
@@ -51,12 +52,12 @@ def htk_export(
 
     Example: visemic htk-export speech.npz -o hmmdefs
     """
-    from visemic.cache import Cache
     from visemic.data.corpus import Corpus
-    from visemic.data.outputs import check_output
-    from visemic.model import load_model
-    from visemic.speech.reuse import export_phonemes, export_visemes
-    from visemic.workers import Workers
+    from visemic.data.files.protection import check_output
+    from visemic.recognisers.store import load_model
+    from visemic.runtime.cache import Cache
+    from visemic.runtime.workers import Workers
+    from visemic.training.speech.reuse import export_phonemes, export_visemes
 
     check_output(output, [source, clips])
     if source.is_dir():
@@ -80,9 +81,9 @@ def acoustic_tables(
 
     Example: visemic reproduce acoustic-tables an4 --test an4-test.txt -o out
     """
-    from visemic.cache import Cache
     from visemic.experiments.acoustic import run_tables
-    from visemic.workers import Workers
+    from visemic.runtime.cache import Cache
+    from visemic.runtime.workers import Workers
 
     workers, cache = Workers(jobs, scheduler), Cache.open(not no_cache)
     echo(run_tables(audio, output, test, workers=workers, cache=cache, seed=seed), nl=False)
@@ -101,24 +102,8 @@ def speech_peer(
 
     Example: visemic reproduce speech-peer an4 --clips test.txt --development an4 --development-clips dev.txt
     """
-    from visemic.bundled import BUNDLED
-    from visemic.cache import Cache
-    from visemic.data.corpus import Corpus
-    from visemic.data.errors import UsageError
-    from visemic.experiments.acoustic_peer import compare_with_pocketsphinx, render_comparison
-    from visemic.model import load_model
-    from visemic.speech.model import SpeechModel
-
-    models = {}
-    for path in model or [BUNDLED["audio"]]:
-        if not isinstance(speech := load_model(path), SpeechModel):
-            raise UsageError(f"{path}: the model reads video, not audio")
-        models[str(path) if model else "visemic"] = speech
-    tests = {
-        str(each): Corpus.open(each, clips=None if place else clips) for place, each in enumerate(corpora)
-    }
-    tuning = Corpus.open(development, clips=development_clips)
-    echo(render_comparison(compare_with_pocketsphinx(models, tests, tuning, Cache.open())), nl=False)
+    peer = from_checkout("benchmarks.speech_peer")
+    echo(peer.run_comparison(corpora, clips, development, development_clips, model or []), nl=False)
 
 
 def speech_model(
@@ -132,11 +117,12 @@ def speech_model(
 
     Example: visemic reproduce speech-model recordings voices -o out
     """
-    from visemic.cache import Cache
-    from visemic.experiments.acoustic_english import train_english
-    from visemic.workers import Workers
+    from visemic.runtime.cache import Cache
+    from visemic.runtime.workers import Workers
 
-    train_english(data, voices, output, workers=Workers(jobs), cache=Cache.open(), seed=seed)
+    from_checkout("visemic.recipes.speech").train_english(
+        data, voices, output, workers=Workers(jobs), cache=Cache.open(), seed=seed
+    )
 
 
 COMMANDS = (htk_import, htk_export)

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from visemic.cli.options import Clips, From, GrammarFile, Jobs, LexiconFile, ModelFile, NoCache, Scheduler
-from visemic.data.errors import UsageError, VisemicError
+from visemic.data.errors import UsageError
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
 Face = Annotated[int | None, Option(min=1, metavar="N", help="From the left. Default: the speaker.")]
@@ -19,6 +18,8 @@ log = logging.getLogger("visemic")
 
 
 class Download(StrEnum):
+    """The corpora that can be fetched."""
+
     grid = "grid"
 
 
@@ -52,44 +53,21 @@ def export(
     if not stage:
         if model or face:
             raise UsageError("--model and --face choose features, so they need --stage")
-        _export_tracks(inputs, output, format, fps=fps, hold_seconds=hold)
+        from visemic.tools.tracks import convert_tracks
+
+        convert_tracks(inputs, output, format, {"fps": fps, "hold_seconds": hold})
         return
     if fps is not None or hold is not None:
         raise UsageError("--fps and --hold are for tracks, not for --stage")
-    from visemic.cache import Cache
-    from visemic.export import export_features
-    from visemic.workers import Workers
+    from visemic.runtime.cache import Cache
+    from visemic.runtime.workers import Workers
+    from visemic.tools.export import export_features
 
     workers, kept = Workers(jobs, scheduler), Cache.open(not no_cache)
     manifest = export_features(
         inputs, output or "out/", stage, format=format, model=model, face=face, workers=workers, cache=kept
     )
     log.info("Wrote the features listed in %s", manifest)
-
-
-def _export_tracks(
-    inputs: list[Path], output: str | None, format: str | None, **options: float | None
-) -> None:
-    from visemic.data.formats import FORMATS, format_of, render_track, suffix_of
-    from visemic.data.outputs import output_file
-    from visemic.data.track import Track
-    from visemic.export import saved_tracks
-    from visemic.inputs import save_outcome
-
-    alone, folder = len(inputs) == 1 and not inputs[0].is_dir(), Path(output or "out")
-    file = output_file(output, alone=alone, known=bool(format_of(folder)))
-    if not (format := format or (format_of(file) if file else None)):
-        raise UsageError(f"choose a format with -f, from {', '.join(FORMATS)}; or features with --stage")
-    render_track(Track("", 0, ()), format, **options)  # a wrong option is refused before the work
-    for outcome in saved_tracks(inputs, folder):
-        if output or not alone:
-            target = file or folder / (outcome.name + suffix_of(format))
-            outcome = save_outcome(outcome, target, format, [outcome.path], **options)
-        elif outcome.track is not None:
-            text = render_track(outcome.track, format, **options)
-            sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
-        if outcome.error:
-            log.error("%s", outcome.error)
 
 
 def preview(
@@ -108,35 +86,20 @@ def preview(
 
     Example: visemic preview talk.mp4 -o talk.preview.mp4
     """
-    from functools import partial
+    from visemic.tools.preview import write_previews
 
-    from visemic import api
-    from visemic.data.folders import PREVIEW_SUFFIX
-    from visemic.data.outputs import output_file
-    from visemic.inputs import name_inputs
-    from visemic.preview import Job, write_preview
-    from visemic.workers import Workers
-
-    alone, mp4 = len(inputs) == 1 and not inputs[0].is_dir(), output.lower().endswith(".mp4")
-    if (file := output_file(output, alone=alone, known=mp4)) and not mp4:
-        raise UsageError(f"{file}: a preview is an MP4, so its name must end in .mp4")
-    if transcript and not alone:
-        raise UsageError("--transcript is the words of one recording, so give one input")
-    home = api.home_of(inputs[0])
-    request = api.make_request(home, model, medium, grammar, transcript, lexicon, 1, face, not no_cache)
-    named = name_inputs(inputs, Path(output)).items()
-    work = [Job(path, file or Path(output, name + PREVIEW_SUFFIX)) for name, path in named]
-    for job, track in zip(
-        work, Workers(jobs).map(partial(write_preview, request), work, "Drawing"), strict=True
-    ):
-        if isinstance(track, UsageError):
-            raise track
-        if isinstance(track, VisemicError):
-            log.error("%s", track)
-            continue
-        for warning in track.warnings:
-            log.warning("%s: %s", job.path, warning)
-        log.info("Wrote %s", job.target)
+    write_previews(
+        inputs,
+        output,
+        jobs,
+        model=model,
+        medium=medium,
+        grammar=grammar,
+        transcript=transcript,
+        lexicon=lexicon,
+        face=face,
+        cache=not no_cache,
+    )
 
 
 def info(
@@ -157,7 +120,7 @@ def info(
 
     from visemic.bundled import BUNDLED
     from visemic.data.corpus import Corpus
-    from visemic.info import describe_model, model_facts, survey_corpus
+    from visemic.tools.info import describe_model, model_facts, survey_corpus
 
     if path and path.is_dir():
         survey = survey_corpus(Corpus.open(path, clips=clips, lexicon=lexicon))
@@ -170,7 +133,9 @@ def info(
 
 
 def _show(text: str) -> None:
-    sys.stdout.buffer.write(f"{text}\n".encode(errors="backslashreplace"))
+    from visemic.runtime.outputs import print_text
+
+    print_text(f"{text}\n")
 
 
 def cache(
@@ -188,7 +153,7 @@ def cache(
     """
     from collections import defaultdict
 
-    from visemic.cache import Cache
+    from visemic.runtime.cache import Cache
 
     opened, sizes = Cache.open(), defaultdict(list)
     if clear or prune is not None:
@@ -211,7 +176,7 @@ def download(
 
     Example: visemic download grid --talkers 1
     """
-    from visemic.download import GRID_RECORD, download_grid, parse_talkers
+    from visemic.tools.download import GRID_RECORD, download_grid, parse_talkers
 
     if mirror and not mirror.startswith(("http://", "https://")):
         raise UsageError(f'--mirror is "{mirror}"; wanted an address that begins with https://')

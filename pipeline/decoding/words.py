@@ -1,4 +1,4 @@
-"""From a path through a word graph to timed words, their look-alikes and other readings."""
+"""Searching among a grammar's sentences, and reading timed words and their look-alikes off a path."""
 
 from __future__ import annotations
 
@@ -6,65 +6,85 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from visemic.data.grammar import Grammar
-from visemic.data.inventory import SILENCE
-from visemic.models.graph import NO_WORD
-from visemic.models.search import Path
+from visemic.data.language.grammar import Grammar
+from visemic.data.language.inventory import SILENCE
+from visemic.models.graph import NO_WORD, word_graph
+from visemic.models.search import BestPath, HmmSet, Pruning, Search, compose
 
-Spelling = tuple[int, ...]
-Speller = Callable[[str], Sequence[Spelling]]
+Symbols = tuple[int, ...]
+Pronouncer = Callable[[str], Iterable[Symbols]]
+"""Gives a word's pronunciations, in the symbols that the HMMs model."""
 
 
-class Said(NamedTuple):
+class AlignedWord(NamedTuple):
+    """A word on a path. Its start and end count frames."""
+
     word: str
     start: int
     end: int
-    spelling: Spelling
+    pronunciation: Symbols
 
 
-def words_on(path: Path, grammar: Grammar) -> list[Said]:
-    said: list[Said] = []
-    for segment in path.segments:
-        if segment.word != NO_WORD:
-            said.append(Said(grammar.arcs[segment.word][2], segment.start, segment.end, (segment.symbol,)))
-        elif segment.symbol != SILENCE:
-            said[-1] = said[-1]._replace(end=segment.end, spelling=(*said[-1].spelling, segment.symbol))
-    return said
+class WordGraph:
+    """A grammar's sentences with HMMs on their arcs. It serves any number of searches."""
 
+    def __init__(self, hmms: HmmSet, grammar: Grammar, pronounce: Pronouncer) -> None:
+        self._hmms, self._grammar, self._pronounce = hmms, grammar, pronounce
+        self._graph = word_graph(grammar, pronounce)
+        self._composed = compose(hmms, self._graph)
 
-def lookalikes(said: Sequence[Said], grammar: Grammar, spell: Speller) -> list[tuple[str, ...]]:
-    """For each word, the others that fill its place in a sentence of the grammar that looks the same."""
-    leaving = _leaving(grammar)
-    states, steps = {0}, []
-    for each in said:
-        arcs = [arc for state in states for arc in leaving[state] if each.spelling in spell(arc[2])]
-        steps.append(arcs)
-        states = {target for _, target, _ in arcs}
-    # A sentence that was cut off has reached no final state.
-    states, others = states & grammar.finals or states, []
-    for each, arcs in zip(said[::-1], steps[::-1], strict=True):
-        arcs = [arc for arc in arcs if arc[1] in states]
-        others.append(tuple(sorted({word for _, _, word in arcs} - {each.word})))
-        states = {source for source, _, _ in arcs}
-    return others[::-1]
+    def search(self, pruning: Pruning) -> Search:
+        """Start a search, which then takes scores."""
+        return Search(self._hmms, self._graph, pruning, self._composed)
 
+    def words_on(self, path: BestPath) -> list[AlignedWord]:
+        """The words of a path that one of its searches found."""
+        words: list[AlignedWord] = []
+        for segment in path.segments:
+            if segment.word != NO_WORD:
+                _, _, text = self._grammar.arcs[segment.word]
+                words.append(AlignedWord(text, segment.start, segment.end, (segment.symbol,)))
+            elif segment.symbol != SILENCE:
+                longer = (*words[-1].pronunciation, segment.symbol)
+                words[-1] = words[-1]._replace(end=segment.end, pronunciation=longer)
+        return words
 
-def without(grammar: Grammar, sentences: Iterable[Sequence[str]]) -> Grammar:
-    """The grammar less these sentences: its product with their prefix tree."""
-    banned, leaving, outside = Grammar.of_phrases(sentences), _leaving(grammar), -1
-    following = {(source, word): target for source, target, word in banned.arcs}
-    pairs, numbers, arcs = [(0, 0)], {(0, 0): 0}, []
-    for state, prefix in pairs:
-        for _, target, word in leaving[state]:
-            pair = (target, following.get((prefix, word), outside))
-            if pair not in numbers:
-                numbers[pair] = len(pairs)
-                pairs.append(pair)
-            arcs.append((numbers[state, prefix], numbers[pair], word))
-    finals = (
-        n for (state, prefix), n in numbers.items() if state in grammar.finals and prefix not in banned.finals
-    )
-    return Grammar(tuple(arcs), frozenset(finals))
+    def lookalikes(self, words: Sequence[AlignedWord]) -> list[tuple[str, ...]]:
+        """For each word, the others that fill its place in a sentence that looks the same."""
+        leaving = _leaving(self._grammar)
+        states, steps = {0}, []
+        for aligned in words:
+            arcs = [arc for state in states for arc in leaving[state]]
+            arcs = [arc for arc in arcs if aligned.pronunciation in self._pronounce(arc[2])]
+            steps.append(arcs)
+            states = {target for _, target, _ in arcs}
+        # A sentence that was cut off has reached no final state.
+        states = states & self._grammar.finals or states
+        others = []
+        for aligned, arcs in zip(words[::-1], steps[::-1], strict=True):
+            arcs = [arc for arc in arcs if arc[1] in states]
+            others.append(tuple(sorted({word for _, _, word in arcs} - {aligned.word})))
+            states = {source for source, _, _ in arcs}
+        return others[::-1]
+
+    def without(self, sentences: Iterable[Sequence[str]]) -> WordGraph:
+        """The graph less these sentences: the grammar's product with their prefix tree."""
+        banned, leaving, outside = Grammar.of_phrases(sentences), _leaving(self._grammar), -1
+        following = {(source, word): target for source, target, word in banned.arcs}
+        pairs, numbers, arcs = [(0, 0)], {(0, 0): 0}, []
+        for state, prefix in pairs:
+            for _, target, word in leaving[state]:
+                pair = (target, following.get((prefix, word), outside))
+                if pair not in numbers:
+                    numbers[pair] = len(pairs)
+                    pairs.append(pair)
+                arcs.append((numbers[state, prefix], numbers[pair], word))
+        finals = frozenset(
+            number
+            for (state, prefix), number in numbers.items()
+            if state in self._grammar.finals and prefix not in banned.finals
+        )
+        return WordGraph(self._hmms, Grammar(tuple(arcs), finals), self._pronounce)
 
 
 def _leaving(grammar: Grammar) -> dict[int, list[tuple[int, int, str]]]:

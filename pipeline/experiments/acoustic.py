@@ -14,26 +14,30 @@ from typing import Any
 
 import numpy as np
 
-from visemic.cache import Cache
 from visemic.data.arrays import Ints
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError, VisemicError
-from visemic.data.files import write_text
+from visemic.data.files.disk import write_text
 from visemic.data.frames import join
-from visemic.data.inventory import SILENCE, Inventory
 from visemic.data.labels import Labels
+from visemic.data.language.inventory import SILENCE, Inventory
 from visemic.data.scoring import Errors, accuracy_interval, count_errors, paired_p_value, pooled, spoken
+from visemic.decoding.decoder import FreeLoop
 from visemic.experiments.tables import Table, render_tables
-from visemic.labelling import reference_of
+from visemic.labelling.references import reference_of
 from visemic.models.embedded import GaussianHmms
-from visemic.recording import Recording
-from visemic.speech.gaussians import Trainer, Units
-from visemic.speech.model import SpeechModel, cepstra_of
-from visemic.speech.shards import Material, sharded
-from visemic.speech.training import RECIPES, assemble, held_out_examples
-from visemic.speech.tuning import Example, FreeLoop, with_best_penalty
+from visemic.recognisers.speech import SpeechModel, cepstra_of
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
+from visemic.runtime.workers import Workers, one_thread
 from visemic.stages import mfcc
-from visemic.workers import Workers, one_thread
+from visemic.training.held_out import HeldOut
+from visemic.training.speech.corpus import Material, sharded
+from visemic.training.speech.hmms import Trainer, Units
+from visemic.training.speech.recipes import RECIPES
+from visemic.training.speech.training import assemble, held_out_examples
+from visemic.training.speech.tuning import with_best_penalty
+from visemic.training.tuning import Example
 
 COMPLEXITIES = {"low": 4, "medium": 8, "high": 16}
 PAPER = {
@@ -53,7 +57,9 @@ log = logging.getLogger("visemic")
 
 
 @dataclass(frozen=True)
-class Row:
+class SystemScores:
+    """How one system did at one complexity."""
+
     system: str
     complexity: str
     states: int
@@ -65,7 +71,8 @@ class Row:
     decoding_seconds: float
     """For scoring and searching the test clips on one core. The features are the same for all."""
 
-    def figures(self, baseline: Row) -> dict[str, Any]:
+    def figures(self, baseline: SystemScores) -> dict[str, Any]:
+        """One row of the tables."""
         edits = ([clip.edits for clip in row.errors] for row in (self, baseline))
         return {
             "system": self.system,
@@ -89,7 +96,7 @@ def run_tables(
     """Write `acoustic-tables.md` and `.json` under `out`, and return the tables as text."""
     synthetic = audio is None
     if audio is None:
-        from visemic.speech.formants import speak_corpus
+        from visemic.synthetic.voice import speak_corpus
 
         audio = speak_corpus(out / "synthetic-speech", seed)
     corpus = Corpus.open(audio)
@@ -107,7 +114,7 @@ def run_tables(
         "synthetic": synthetic,
         "training_clips": len(material.clips),
         "test_clips": len(tests),
-        "test_seconds": sum(len(each.features) for each in tests) / mfcc.FRAME_RATE_HZ,
+        "test_seconds": sum(example.frames.size for example in tests) / mfcc.FRAME_RATE_HZ,
         "unseen_talkers": not {clip.talker for clip in tested} & {clip.talker for clip in training.clips},
         "rows": [row.figures(baselines[row.complexity]) for row in rows],
     }
@@ -117,12 +124,14 @@ def run_tables(
 
 
 def required_reference(clip: Clip, cache: Cache) -> Labels:
+    """The labels that a clip is scored against. A clip with none is an error."""
     if not (reference := reference_of(cache, clip)):
         raise InputError(clip.path, "has no transcript")
     return reference[0]
 
 
 def examples_of(clips: Sequence[Clip], rate_hz: int, workers: Workers, cache: Cache) -> list[Example]:
+    """The MFCC and the reference of each clip. One that cannot be used is skipped and logged."""
     examples = []
     for result in workers.map(partial(_example, rate_hz, cache), clips, "Reading references"):
         if isinstance(result, VisemicError):
@@ -138,21 +147,21 @@ def _example(rate_hz: int, cache: Cache, clip: Clip) -> Example:
     visemes = [viseme.id for viseme in required_reference(clip, cache).visemes]
     if not (blocks := list(mfcc.features(cepstra_of(Recording(clip.path), cache, rate_hz)))):
         raise InputError(clip.path, "is too short to hold speech")
-    return Example(join(blocks).values, visemes)
+    return Example(join(blocks), visemes)
 
 
 def _some_talkers(corpus: Corpus, seed: int) -> Sequence[Clip]:
     """A fifth of the talkers' clips, or a fifth of the clips if there is only one talker."""
     if len(corpus.clips) < _TEST_SHARE:
         raise InputError(corpus.root, f"needs at least {_TEST_SHARE} clips, to test on some of them")
-    talkers = np.random.default_rng(seed).permutation(sorted({clip.talker for clip in corpus.clips}))
-    tested = talkers[: max(len(talkers) // _TEST_SHARE, 1)].tolist()
-    return (
-        [c for c in corpus.clips if c.talker in tested] if len(talkers) > 1 else corpus.clips[::_TEST_SHARE]
-    )
+    talkers = [clip.talker for clip in corpus.clips]
+    tested = HeldOut.choose(talkers, 1 / _TEST_SHARE, np.random.default_rng(seed), least=1)
+    return [clip for number, clip in enumerate(corpus.clips) if tested.holds(clip.talker, number)]
 
 
-def _rows(material: Material, inventory: Inventory, tests: list[Example], workers: Workers) -> Iterator[Row]:
+def _rows(
+    material: Material, inventory: Inventory, tests: list[Example], workers: Workers
+) -> Iterator[SystemScores]:
     threshold = RECIPES["paper"].tying_threshold
     log.info("Training phoneme models")
     phonemes = Trainer(material.shards, Units.phonemes(inventory), workers)
@@ -174,16 +183,23 @@ def _rows(material: Material, inventory: Inventory, tests: list[Example], worker
             model = assemble(trainer, material, Inventory(units.names, {}), system, steps[gaussians])
             model = with_best_penalty(model, development, units.viseme_of)
             results = _test(model, units.viseme_of, tests)
-            yield Row(system, complexity, len(hmms.mixtures), steps[gaussians].mixtures.gaussians, *results)
+            yield SystemScores(
+                system, complexity, len(hmms.mixtures), steps[gaussians].mixtures.gaussians, *results
+            )
 
 
 def _test(model: SpeechModel, viseme_of: Ints, tests: list[Example]) -> tuple[list[Errors], Errors, float]:
     loop = FreeLoop(model)
-    loop.read(model.state_scores(tests[0].features))  # compiles the search
+
+    def read(example: Example) -> list[int]:
+        scores = model.score(model.state_scores(example.frames.values))
+        return viseme_of[loop.best([scores]).symbols].tolist()
+
+    read(tests[0])  # compiles the search
     started = time.process_time()
-    strings = [viseme_of[loop.read(model.state_scores(each.features))].tolist() for each in tests]
+    strings = [read(example) for example in tests]
     seconds = time.process_time() - started
-    pairs = [(each.visemes, string) for each, string in zip(tests, strings, strict=True)]
+    pairs = [(example.visemes, string) for example, string in zip(tests, strings, strict=True)]
     unmerged = pooled(count_errors(*([k for k in ids if k != SILENCE] for ids in pair)) for pair in pairs)
     return [count_errors(*map(spoken, pair)) for pair in pairs], unmerged, seconds
 
@@ -204,7 +220,7 @@ def _render(figures: dict[str, Any], *, markdown: bool) -> str:
     heads += ["Size (kB)", "Decoding (s)", "Paper"]
     rows = {system: [_cells(row) for row in figures["rows"] if row["system"] == system] for system in TITLES}
     return render_tables(
-        opening, (Table(TITLES[each], heads, rows[each]) for each in TITLES), markdown=markdown
+        opening, (Table(TITLES[system], heads, rows[system]) for system in TITLES), markdown=markdown
     )
 
 

@@ -10,10 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from visemic.cache import Cache
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError, UsageError
-from visemic.data.inventory import SILENCE, Inventory
+from visemic.data.language.inventory import SILENCE, Inventory
 from visemic.experiments.table3_report import Results, write_results
 from visemic.experiments.table3_samples import (
     MOST_SAMPLES,
@@ -26,10 +25,11 @@ from visemic.experiments.table3_samples import (
     samples_in,
 )
 from visemic.experiments.table3_systems import CONTROL, LADDER, RECIPES, Job, Trial, run_job
-from visemic.lips.footage import Footage, gathered, takes_of
-from visemic.lips.recipes import LipRecipe
-from visemic.lips.training import unseen_visemes
-from visemic.workers import Workers
+from visemic.runtime.cache import Cache
+from visemic.runtime.workers import Workers
+from visemic.training.lips.corpus import LabelledClip, cuts_of, labelled_clips
+from visemic.training.lips.recipes import LipRecipe
+from visemic.training.lips.training import unseen_visemes
 
 SYNTHETIC = "SYNTHETIC: a drawn talker. These rates say nothing of accuracy on people."
 REAL_RUN = "For the real run:\n  .venv/bin/visemic download grid --talkers 1\n  make table3 VIDEOS=grid"
@@ -55,41 +55,41 @@ def run_table3(
         raise UsageError("a training corpus or a list of test clips needs a folder of videos too")
     with ExitStack() as stack:
         if synthetic := videos is None:
-            from visemic.demo import draw_corpus
+            from visemic.synthetic import draw_corpus
 
             log.info("Drawing a synthetic corpus")
             train, videos = draw_corpus(stack.enter_context(TemporaryDirectory()), seed)
         assert videos
         chosen, corpus = choose_items(Corpus.open(videos, exclude=output), items)
         first = {clip.name for clip in Corpus.open(videos, clips=test_clips).clips} if test_clips else set()
-        footage = stack.enter_context(gathered(corpus, workers, cache))
-        folds = cross_validation(footage, first, seed)
+        clips = stack.enter_context(labelled_clips(corpus, workers, cache))
+        folds = cross_validation(clips, first, seed)
         if train:
             others, keys = (
-                stack.enter_context(gathered(Corpus.open(train), workers, cache)),
-                {f.key for f in footage},
+                stack.enter_context(labelled_clips(Corpus.open(train), workers, cache)),
+                {f.key for f in clips},
             )
-            folds = [Fold([each for each in others if each.key not in keys], footage)]
+            folds = [Fold([labelled for labelled in others if labelled.key not in keys], clips)]
         if not all(fold.train for fold in folds):
             raise InputError(train or videos, "has too few clips to train on, apart from those tested")
-        found = [sample for clip in footage for sample in samples_in(clip, chosen)]
+        found = [sample for clip in clips for sample in samples_in(clip, chosen)]
         if not found:
             raise InputError(videos, "no item was found with times; a silent clip must hold one item alone")
         samples = at_most(found, MOST_SAMPLES, seed)
-        opening = {each.clip.name for each in folds[0].test} & (first or {s.clip for s in found})
+        opening = {labelled.clip.name for labelled in folds[0].test} & (first or {s.clip for s in found})
         apart = at_most([sample for sample in found if sample.clip in opening], MOST_SAMPLES, seed)
         inventory = corpus.lexicon.inventory
-        isolated = at_most(list(_single_visemes(footage, inventory)), MOST_SAMPLES, seed)
+        isolated = at_most(list(_single_visemes(clips, inventory)), MOST_SAMPLES, seed)
         jobs = _jobs(folds, sorted({*samples, *apart}), apart, isolated, inventory, seed, ablation)
         trials, singles = _run(list(jobs), workers, paper_durations)
-        unseen = {name for fold in folds for name in unseen_visemes(takes_of(fold.train), inventory)}
+        unseen = {name for fold in folds for name in unseen_visemes(cuts_of(fold.train), inventory)}
     if synthetic:
         source = SYNTHETIC
     else:
         protocol = (
             "trained on other recordings" if train else f"{len(folds)}-fold cross-validation over whole clips"
         )
-        source = f"The paper's protocol, but not its recordings: {len(footage)} clips, {protocol}."
+        source = f"The paper's protocol, but not its recordings: {len(clips)} clips, {protocol}."
     results = Results(
         source,
         synthetic,
@@ -106,9 +106,9 @@ def run_table3(
     return write_results(results, output) + (f"\n{REAL_RUN}\n" if synthetic else "")
 
 
-def _single_visemes(footage: Sequence[Footage], inventory: Inventory) -> Iterator[Sample]:
-    for clip in footage:
-        for viseme in (each for each in clip.labels.visemes if each.id != SILENCE):
+def _single_visemes(clips: Sequence[LabelledClip], inventory: Inventory) -> Iterator[Sample]:
+    for clip in clips:
+        for viseme in (viseme for viseme in clip.labels.visemes if viseme.id != SILENCE):
             yield Sample(
                 clip.clip.name, viseme.start, viseme.end, Item(inventory.names[viseme.id], (viseme.id,))
             )
@@ -125,17 +125,17 @@ def _jobs(
 ) -> Iterator[Job]:
     """The recipes run on every fold. The ablation, which trains more networks, runs on the first."""
     for recipe, columns in RECIPES.items():
-        systems = {f"{recipe} {column}": each for column, each in columns.items()}
+        systems = {f"{recipe} {column}": settings for column, settings in columns.items()}
         for fold in folds:
             control = {"control": CONTROL} if recipe == "default" else {}
             yield Job(systems | control, fold, samples, isolated, inventory, seed)
     if ablation:
         words = {word for sample in samples for word in sample.item.text.split()}
-        blind = folds[0]._replace(train=[each.without(words) for each in folds[0].train])
-        if any(len(take.speech) for take in takes_of(blind.train)) and all(
-            each.labels.timed_words or not words & set(each.labels.words) for each in blind.train
+        blind = folds[0]._replace(train=[labelled.without(words) for labelled in folds[0].train])
+        if any(len(cut.speech) for cut in cuts_of(blind.train)) and all(
+            labelled.labels.timed_words or not words & set(labelled.labels.words) for labelled in blind.train
         ):
-            systems = {f"unseen {column}": each for column, each in RECIPES["default"].items()}
+            systems = {f"unseen {column}": settings for column, settings in RECIPES["default"].items()}
             yield Job(systems, blind, apart, [], inventory, seed)
         for name, step in reversed(LADDER.items()):
             yield Job({name: step}, folds[0], apart, [], inventory, seed)
@@ -147,7 +147,8 @@ def _run(jobs: list[Job], workers: Workers, paper_durations: bool) -> tuple[dict
         return replace(recipe, search=replace(recipe.search, paper_durations=wanted))
 
     jobs = [
-        job._replace(systems={name: as_asked(each) for name, each in job.systems.items()}) for job in jobs
+        job._replace(systems={name: as_asked(settings) for name, settings in job.systems.items()})
+        for job in jobs
     ]
     trials, singles = defaultdict[str, list[Trial]](list), defaultdict[str, list[Trial]](list)
     for result in replace(workers, jobs=workers.cores).results(run_job, jobs, "Training and testing"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -12,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from visemic.data.files import atomic, write_text
+from visemic.data.files.disk import atomic, write_text
 from visemic.data.formats.tables import inert
 from visemic.data.scoring import RESAMPLES, paired_p_value
 from visemic.experiments.table3_samples import PAPER_ROWS, STAND_INS, Item, Sample
 from visemic.experiments.table3_systems import LADDER, RECIPES, Trial
 from visemic.experiments.tables import Table, render_tables
-from visemic.lips.back import TABLE_2_SECONDS
+from visemic.training.lips.hmms import TABLE_2_SECONDS
 
 RATES, COLUMNS = ("mu1", "mu2"), ("single", "boosted")
 CELLS = [(column, rate) for column in COLUMNS for rate in RATES]
@@ -29,6 +30,8 @@ Figures = dict[str, Any]
 
 
 class Results(NamedTuple):
+    """Every trial of one run, and what is needed to describe it."""
+
     source: str
     synthetic: bool
     names: tuple[str, ...]
@@ -45,6 +48,7 @@ class Results(NamedTuple):
 
 
 def write_results(results: Results, folder: Path) -> str:
+    """Write the four files in `folder`, and return the tables as text."""
     figures = _figures(results)
     tables = list(_tables(figures))
     write_text(folder / "table3.json", json.dumps(figures, indent=1) + "\n")
@@ -61,7 +65,7 @@ def _among(trials: Sequence[Trial], samples: Collection[Sample]) -> list[Trial]:
 
 def _mean_rates(trials: Sequence[Trial]) -> Figures:
     """Averaged over the items, with intervals from resampling each item's samples."""
-    items, random, figures = (
+    items, rng, figures = (
         Counter(trial.sample.item for trial in trials),
         np.random.default_rng(0),
         Figures(),
@@ -71,7 +75,7 @@ def _mean_rates(trials: Sequence[Trial]) -> Figures:
             sum(getattr(t, rate) for t in trials if t.sample.item == item) / n for item, n in items.items()
         ]
         draws = np.mean(
-            [random.binomial(n, p, RESAMPLES) / n for n, p in zip(items.values(), shares, strict=True)],
+            [rng.binomial(n, p, RESAMPLES) / n for n, p in zip(items.values(), shares, strict=True)],
             axis=0,
         )
         figures |= {
@@ -96,8 +100,8 @@ def _margins(lesser: Sequence[Trial], greater: Sequence[Trial]) -> Figures:
     counts, figures = Counter(trial.sample.item for trial in lesser), Figures()
     for rate in RATES:
         a, b = (
-            [getattr(t, rate) / counts[t.sample.item] / len(counts) for t in each]
-            for each in (lesser, greater)
+            [getattr(t, rate) / counts[t.sample.item] / len(counts) for t in side]
+            for side in (lesser, greater)
         )
         figures |= {rate: sum(b) - sum(a), f"{rate}_p": paired_p_value(a, b)}
     return figures
@@ -129,8 +133,8 @@ def _figures(results: Results) -> Figures:
         "source": results.source,
         "synthetic": results.synthetic,
         "means": {
-            recipe: {column: {rate: each["means"][column][rate] for rate in RATES} for column in COLUMNS}
-            for recipe, each in recipes.items()
+            recipe: {column: {rate: entry["means"][column][rate] for rate in RATES} for column in COLUMNS}
+            for recipe, entry in recipes.items()
         },
         "recipes": recipes,
         "test_clips": {
@@ -157,13 +161,13 @@ def _figures(results: Results) -> Figures:
 
 def _isolated(results: Results, recipe: str) -> Figures:
     trials = [sorted(results.isolated[f"{recipe} {column}"]) for column in COLUMNS]
-    means = {column: _mean_rates(each) for column, each in zip(COLUMNS, trials, strict=True)}
+    means = {column: _mean_rates(own) for column, own in zip(COLUMNS, trials, strict=True)}
     return {"samples": len(trials[0]), "means": means, "margins": _margins(*trials)}
 
 
 def _cell(rates: Figures, rate: str) -> str:
     return "{:.1f} ({:.0f}–{:.0f})".format(
-        *(100 * each for each in (rates[rate], *rates[f"{rate}_interval"]))
+        *(100 * share for share in (rates[rate], *rates[f"{rate}_interval"]))
     )
 
 
@@ -200,16 +204,16 @@ def _tables(figures: Figures) -> Iterator[Table]:
     rows = [
         [
             recipe,
-            str(each["samples"]),
-            *(_cell(each["means"][c], "mu1") for c in COLUMNS),
-            _margin(each["margins"], "mu1"),
+            str(entry["samples"]),
+            *(_cell(entry["means"][c], "mu1") for c in COLUMNS),
+            _margin(entry["margins"], "mu1"),
         ]
-        for recipe, each in figures["isolated"].items()
+        for recipe, entry in figures["isolated"].items()
     ]
     note = "Averaged over visemes. The paper claims that boosting is about 20% better."
     yield Table("Isolated visemes", ["recipe", "n", *COLUMNS, "margin"], rows, note)
     control = figures["control"]
-    rows = [[name, *(_cell(each, rate) for rate in RATES)] for name, each in figures["ablation"].items()]
+    rows = [[name, *(_cell(entry, rate) for rate in RATES)] for name, entry in figures["ablation"].items()]
     notes = [
         "The last step adds augmentation.",
         "Control on all folds (the same members and codebooks, no reweighting): μ1 {}, μ2 {}.".format(
@@ -236,7 +240,7 @@ def _csv(figures: Figures) -> str:
             {"item": "(mean)", "samples": figures["samples"], **comparison["means"]},
         ]:
             for column, rate in CELLS:
-                values = (f"{each:.4f}" for each in (row[column][rate], *row[column][f"{rate}_interval"]))
+                values = (f"{share:.4f}" for share in (row[column][rate], *row[column][f"{rate}_interval"]))
                 table.writerow(
                     [recipe, inert(row["item"]), row["samples"], column, rate, *values, figures["synthetic"]]
                 )
@@ -244,16 +248,20 @@ def _csv(figures: Figures) -> str:
 
 
 def _plot(figures: Figures, path: Path) -> None:
-    from matplotlib.figure import Figure
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        logging.getLogger("visemic").warning('%s needs matplotlib; run: pip install ".[plot]"', path)
+        return
 
     figure = Figure((9, 4), layout="constrained")
     figure.suptitle(figures["source"], fontsize=9, parse_math=False)
     for place, (axes, rate) in enumerate(zip(figure.subplots(1, 2, sharey=True), RATES, strict=True)):
         for side, column in enumerate(COLUMNS):
-            means = [each["means"][column] for each in figures["recipes"].values()]
+            means = [entry["means"][column] for entry in figures["recipes"].values()]
             paper = _PAPER_MEANS[2 * side + place]
-            heights = np.array([*(100 * each[rate] for each in means), paper])
-            ends = np.array([*(100 * np.array(each[f"{rate}_interval"]) for each in means), (paper, paper)])
+            heights = np.array([*(100 * entry[rate] for entry in means), paper])
+            ends = np.array([*(100 * np.array(entry[f"{rate}_interval"]) for entry in means), (paper, paper)])
             axes.bar(
                 np.arange(len(heights)) + 0.4 * side - 0.2,
                 heights,

@@ -13,11 +13,11 @@ import numpy as np
 
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError
-from visemic.data.files import read_lines
+from visemic.data.files.text import read_lines
 from visemic.data.labels import Labels
-from visemic.data.lexicon import Lexicon
+from visemic.data.language.lexicon import Lexicon
 from visemic.data.scoring import spoken
-from visemic.lips.footage import Footage
+from visemic.training.lips.corpus import LabelledClip
 
 PAPER_ROWS = {
     "zoo": (63, 35, 67, 57),
@@ -38,12 +38,16 @@ FOLDS = 4
 
 
 class Item(NamedTuple):
+    """A word or phrase to be read."""
+
     text: str
     reference: tuple[int, ...]
     """The visemes of its words' first pronunciations."""
 
 
 class Sample(NamedTuple):
+    """One place where an item is said."""
+
     clip: str
     start: float
     end: float
@@ -53,8 +57,10 @@ class Sample(NamedTuple):
 
 
 class Fold(NamedTuple):
-    train: list[Footage]
-    test: list[Footage]
+    """The clips to train on, and those to test on."""
+
+    train: list[LabelledClip]
+    test: list[LabelledClip]
 
 
 def choose_items(corpus: Corpus, listed: Path | None) -> tuple[list[Item], Corpus]:
@@ -72,7 +78,7 @@ def choose_items(corpus: Corpus, listed: Path | None) -> tuple[list[Item], Corpu
         with suppress(InputError):
             said.add(f" {' '.join(labels.words)} " if (labels := clip.labels()) else "")
     paper, grid = (
-        sum(any(f" {text} " in line for line in said) for text in each) for each in (PAPER_ROWS, STAND_INS)
+        sum(any(f" {text} " in line for line in said) for text in texts) for texts in (PAPER_ROWS, STAND_INS)
     )
     if not (paper or grid):
         raise InputError(
@@ -85,21 +91,23 @@ def choose_items(corpus: Corpus, listed: Path | None) -> tuple[list[Item], Corpu
 
 
 def _item(text: str, lexicon: Lexicon) -> Item:
-    return Item(text, tuple(spoken(id for word in text.split() for id in lexicon.spellings(word)[0])))
+    return Item(
+        text, tuple(spoken(id for word in text.split() for id in lexicon.viseme_pronunciations(word)[0]))
+    )
 
 
-def samples_in(footage: Footage, items: Sequence[Item]) -> Iterator[Sample]:
+def samples_in(clips: LabelledClip, items: Sequence[Item]) -> Iterator[Sample]:
     """Cut at the word boundaries. A clip of one item whose words have no times is taken whole."""
-    labels, timed = footage.labels, footage.labels.timed_words
+    labels, timed = clips.labels, clips.labels.timed_words
     for item in items:
         words = tuple(item.text.split())
-        spans = [(0.0, footage.parts[-1][2])] if not timed and labels.words == words else []
+        spans = [(0.0, clips.parts[-1][2])] if not timed and labels.words == words else []
         for first in range(len(timed)):
-            if tuple(each.word for each in timed[first : first + len(words)]) == words:
+            if tuple(word.word for word in timed[first : first + len(words)]) == words:
                 spans.append((timed[first].start, timed[first + len(words) - 1].end))
         for start, end in spans:
             said = tuple(spoken(v.id for v in labels.visemes if start < (v.start + v.end) / 2 < end))
-            yield Sample(footage.clip.name, start, end, item, said not in ((), item.reference))
+            yield Sample(clips.clip.name, start, end, item, said not in ((), item.reference))
 
 
 def at_most(samples: Sequence[Sample], most: int, seed: int) -> list[Sample]:
@@ -111,13 +119,16 @@ def at_most(samples: Sequence[Sample], most: int, seed: int) -> list[Sample]:
     return sorted(kept)
 
 
-def cross_validation(footage: Sequence[Footage], first: Collection[str], seed: int) -> list[Fold]:
+def cross_validation(clips: Sequence[LabelledClip], first: Collection[str], seed: int) -> list[Fold]:
     """Folds of whole clips. The clips named in `first`, if any, are the first fold's test."""
-    shuffled = [footage[place] for place in np.random.default_rng(seed).permutation(len(footage))]
-    rest, count = [each for each in shuffled if each.clip.name not in first], FOLDS - bool(first)
-    tests = [[each for each in footage if each.clip.name in first], *(rest[n::count] for n in range(count))]
+    shuffled = [clips[place] for place in np.random.default_rng(seed).permutation(len(clips))]
+    rest, count = [labelled for labelled in shuffled if labelled.clip.name not in first], FOLDS - bool(first)
+    tests = [
+        [labelled for labelled in clips if labelled.clip.name in first],
+        *(rest[n::count] for n in range(count)),
+    ]
     folds = []
     for test in filter(None, tests):
-        keys = {each.key for each in test}
-        folds.append(Fold([each for each in footage if each.key not in keys], test))
+        keys = {labelled.key for labelled in test}
+        folds.append(Fold([labelled for labelled in clips if labelled.key not in keys], test))
     return folds

@@ -11,22 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from visemic.data.frames import join
-from visemic.data.inventory import Inventory
+from visemic.data.language.inventory import Inventory
 from visemic.data.scoring import spoken
 from visemic.experiments.table3_samples import Fold, Sample
-from visemic.lips.back import Back, assemble
-from visemic.lips.footage import Footage, takes_of
-from visemic.lips.front import Screening, fit_front
-from visemic.lips.model import LipModel
-from visemic.lips.recipes import PAPER, LipRecipe
-from visemic.lips.training import card_of, rehearse, with_times
 from visemic.models.boosting import boost
 from visemic.models.hmm import baum_welch
 from visemic.models.reference import hmmlearn_baum_welch
 from visemic.models.search import LevelBuilder, Pruning
+from visemic.recognisers.lips import LipModel
+from visemic.runtime.workers import Workers
 from visemic.stages.normalise import normalise
 from visemic.stages.quantise import SYMBOLS
-from visemic.workers import Workers
+from visemic.training.lips.corpus import LabelledClip, cuts_of
+from visemic.training.lips.hmms import Back, assemble
+from visemic.training.lips.network import Sampler, fit_front
+from visemic.training.lips.recipes import PAPER, LipRecipe
+from visemic.training.lips.training import hmm_training_set, lip_card, with_times
 
 _SPARE_LEVELS = 3
 _PRUNING = Pruning(beam=25.0, most=12_000)
@@ -40,8 +40,8 @@ def _variant(
     search: dict | None = None,
     **changes: object,
 ) -> LipRecipe:
-    tuned = replace(recipe.search, penalty=penalty, **search or {})
-    return replace(recipe, boosting=replace(recipe.boosting, **boosting or {}), search=tuned, **changes)  # type: ignore[arg-type]
+    weights = replace(recipe.search, penalty=penalty, **search or {})
+    return replace(recipe, boosting=replace(recipe.boosting, **boosting or {}), search=weights, **changes)  # type: ignore[arg-type]
 
 
 # Every setting was chosen inside grid-s1-train. The priors of context-dependent states would
@@ -79,17 +79,19 @@ LADDER = {
         -1,
         network=None,
         most_states=0,
-        disguise=0,
+        augmentation=0,
         components=_PAPER.components,
         codebook_share=0.5,
     ),
-    "+ the learned projection": _variant(_DEFAULT, 0, most_states=0, disguise=0),
-    "+ context-dependent states": _variant(_DEFAULT, 0, disguise=0),
+    "+ the learned projection": _variant(_DEFAULT, 0, most_states=0, augmentation=0),
+    "+ context-dependent states": _variant(_DEFAULT, 0, augmentation=0),
 }
 """From the paper's recipe toward the default, which adds augmentation to the last."""
 
 
 class Trial(NamedTuple):
+    """Whether a sample was read exactly, with its level count given (μ1) and searched (μ2)."""
+
     sample: Sample
     mu1: bool
     mu2: bool
@@ -120,23 +122,23 @@ def run_job(job: Job) -> dict[str, tuple[list[Trial], list[Trial]]]:
 
 def train_systems(job: Job) -> Iterator[tuple[str, LipModel]]:
     """Everything is fitted to the fold's training clips alone. hmmlearn trains the single HMMs."""
-    footage, inventory = with_times(job.fold.train, job.inventory, Workers(1), job.seed), job.inventory
-    first, random = next(iter(job.systems.values())), np.random.default_rng(job.seed)
-    screening = Screening(takes_of(footage), first, Workers(1), random)
-    front = fit_front(screening, len(inventory))
+    clips, inventory = with_times(job.fold.train, job.inventory, Workers(1), job.seed), job.inventory
+    first, rng = next(iter(job.systems.values())), np.random.default_rng(job.seed)
+    sampler = Sampler(cuts_of(clips), first, Workers(1), rng)
+    front = fit_front(sampler, len(inventory))
     for _, sharing in groupby(job.systems.items(), lambda system: system[1].samples_per_viseme):
         systems, backs = dict(sharing), {}
-        rehearsal = rehearse(replace(screening, recipe=next(iter(systems.values()))), front)
+        training_set = hmm_training_set(replace(sampler, recipe=next(iter(systems.values()))), front)
         for name, recipe in systems.items():
             if (books := (recipe.codebooks, recipe.codebook_share)) not in backs:
-                backs[books] = Back.quantising(rehearsal, *books, random)
+                backs[books] = Back.quantising(training_set, *books, rng)
             back, train = backs[books], baum_welch if recipe.boosting.members > 1 else hmmlearn_baum_welch
             ensemble = boost(back.symbols, SYMBOLS, back.segments, front.tying, recipe.boosting, train)
-            yield name, assemble(front, back, ensemble, recipe.search, inventory, card_of(footage, name))
+            yield name, assemble(front, back, ensemble, recipe.search, inventory, lip_card(clips, name))
 
 
 def try_on(
-    model: LipModel, footage: Sequence[Footage], samples: Sequence[Sample], spare_levels: int
+    model: LipModel, clips: Sequence[LabelledClip], samples: Sequence[Sample], spare_levels: int
 ) -> list[Trial]:
     """Level building with a free loop. A sample's frames are cut out after the front end has run."""
     if not samples:
@@ -146,7 +148,7 @@ def try_on(
     by_clip = defaultdict(list)
     for sample in samples:
         by_clip[sample.clip].append(sample)
-    for clip in (each for each in footage if each.clip.name in by_clip):
+    for clip in (labelled for labelled in clips if labelled.clip.name in by_clip):
         symbols = join(model.read_features(normalise(clip.mouths()))).values
         for sample in by_clip[clip.clip.name]:
             start, end = (round(time * model.frame_rate_hz) for time in (sample.start, sample.end))

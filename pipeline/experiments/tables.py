@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 
 class Table(NamedTuple):
+    """A titled table of text cells, with a note under it."""
+
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -15,6 +17,7 @@ class Table(NamedTuple):
 
 
 def render_tables(opening: str, tables: Iterable[Table], *, markdown: bool) -> str:
+    """Lay out an opening paragraph and some tables, with their columns lined up."""
     escape = _escaped if markdown else str
     parts = [escape(opening)]
     for title, headings, rows, note in tables:

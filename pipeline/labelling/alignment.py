@@ -5,22 +5,25 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from visemic.batch import Request, decode_recording
-from visemic.cache import Cache, digest
 from visemic.data.arrays import Floats
 from visemic.data.corpus import Clip
 from visemic.data.errors import InputError
-from visemic.data.grammar import Grammar
-from visemic.data.inventory import SILENCE, SILENCE_NAME
 from visemic.data.labels import Labels
-from visemic.data.lexicon import Lexicon
-from visemic.data.track import Viseme, Word
-from visemic.recording import Recording
+from visemic.data.language.grammar import Grammar
+from visemic.data.language.inventory import SILENCE, SILENCE_NAME
+from visemic.data.language.lexicon import Lexicon
+from visemic.data.segments import Span, Viseme, Word
+from visemic.decoding.files import decode_recording
+from visemic.decoding.request import Request
+from visemic.labelling.cuts import rough_phones
+from visemic.runtime.cache import Cache, stage_key
+from visemic.runtime.recording import Recording
 from visemic.stages import sphinx
 from visemic.stages.media import open_media
 from visemic.stages.sound import read_sound
@@ -32,10 +35,10 @@ _HOPELESS_MISFIT = 1.5
 _FAINTEST = 1e-4
 """A sound track that never passes this level is a muted one."""
 
-Span = tuple[float, float]
-
 
 class Alignment(NamedTuple):
+    """A clip's labels with their times."""
+
     labels: Labels
     """Its `visemes` are empty if the clip is silent and has only a transcript."""
     doubts: tuple[Span, ...] = ()
@@ -43,24 +46,26 @@ class Alignment(NamedTuple):
 
 
 def align_clip(clip: Clip, cache: Cache) -> Alignment | None:
-    """None if the clip has no labels."""
+    """Time the clip's labels. None if it has none."""
     labels, recording = clip.labels(), Recording(clip.path)
     if labels is None:
         return None
     if labels.visemes:
         return Alignment(labels)
     labels.check_words(clip.lexicon)
-    spellings = tuple(tuple(clip.lexicon.pronunciations(word)) for word in labels.words)
-    key = recording.key and digest(recording.key, sphinx.VERSION, spellings, clip.lexicon.inventory)
+    pronunciations = tuple(tuple(clip.lexicon.pronunciations(word)) for word in labels.words)
+    # The bundled speech model cuts long clips and settles doubts, so it has a say too.
+    aligners = version("pocketsphinx"), Request(medium="audio").key
+    key = stage_key(recording.key, "phones", (aligners, pronunciations, clip.lexicon.inventory))
     text = cache.remember("phones", key, lambda: json.dumps(_align(recording, labels, clip.lexicon, cache)))
     rows, doubts = json.loads(text)
-    timed = _timed(labels, [Phone(*row) for row in rows], clip.lexicon) if rows else labels
+    timed = timed_labels(labels, [Phone(*row) for row in rows], clip.lexicon) if rows else labels
     return Alignment(timed, tuple(map(tuple, doubts)))
 
 
 def pronounced(labels: Labels, lexicon: Lexicon) -> Labels:
     """The words' first pronunciations, as visemes without times."""
-    ids = [id for word in labels.words for id in lexicon.spellings(word)[0]]
+    ids = [id for word in labels.words for id in lexicon.viseme_pronunciations(word)[0]]
     return replace(labels, visemes=tuple(Viseme(0, 0, id, lexicon.inventory.names[id]) for id in ids))
 
 
@@ -91,9 +96,7 @@ def _align(
     if lexicon.english and duration <= _LONGEST_UNCUT_SECONDS:
         if not (phones := _matching_phones(samples, labels.words, lexicon)):
             raise mismatch
-        return _without_holes(phones, duration), []
-
-    from visemic.speech.cutting import rough_phones
+        return without_holes(phones, duration), []
 
     parts, doubts, first = rough_phones(recording, labels.words, lexicon, cache), [], 0
     phones = []
@@ -113,7 +116,7 @@ def _align(
         first += count
     if len(doubts) > _MOST_DOUBTED_SHARE * len(parts):
         raise mismatch
-    return _without_holes(phones, duration), doubts
+    return without_holes(phones, duration), doubts
 
 
 def _matching_phones(samples: Floats, words: Sequence[str], lexicon: Lexicon) -> list[Phone] | None:
@@ -128,19 +131,22 @@ def _matching_phones(samples: Floats, words: Sequence[str], lexicon: Lexicon) ->
     return phones
 
 
-def _without_holes(phones: Sequence[Phone], duration: float) -> list[Phone]:
+def without_holes(phones: Sequence[Phone], duration: float) -> list[Phone]:
     """The spoken phones, with one silence in each pause."""
     filled, reached = [], 0.0
-    for phone in (*(each for each in phones if each.word >= 0), None):
-        start = round(phone.start if phone else duration, 4)
+    for phone in (phone for phone in phones if phone.word >= 0):
+        start, end = round(phone.start, 4), round(phone.end, 4)
         if start > reached:
             filled.append(Phone(reached, start, SILENCE_NAME, -1, 0.0))
-        if phone:
-            filled.append(phone._replace(start=max(start, reached), end=(reached := round(phone.end, 4))))
+        filled.append(phone._replace(start=max(start, reached), end=end))
+        reached = end
+    if round(duration, 4) > reached:
+        filled.append(Phone(reached, round(duration, 4), SILENCE_NAME, -1, 0.0))
     return filled
 
 
-def _timed(labels: Labels, phones: Sequence[Phone], lexicon: Lexicon) -> Labels:
+def timed_labels(labels: Labels, phones: Sequence[Phone], lexicon: Lexicon) -> Labels:
+    """The labels with the visemes and the word times of phones that leave no holes."""
     visemes, words = [], dict[int, Word]()
     for start, end, phoneme, place, _ in phones:
         id = lexicon.inventory.id_of(phoneme) if place >= 0 else SILENCE

@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from visemic.confidence import calibration_error, judge
 from visemic.data.arrays import Ints
-from visemic.data.inventory import SILENCE
 from visemic.data.labels import Labels
+from visemic.data.language.inventory import SILENCE
 from visemic.data.scoring import Errors, accuracy_interval, count_errors, pair_up, pooled, spoken
-from visemic.data.track import Track, Viseme
+from visemic.data.segments import Viseme
+from visemic.data.track import Track
+from visemic.recognisers.confidence import calibration_error, judge
 
 
 @dataclass(frozen=True)
 class ClipScore:
+    """One clip's track beside its reference."""
+
     name: str
     track: Track
     reference: Labels
@@ -29,16 +32,19 @@ class ClipScore:
 
     @property
     def strings(self) -> tuple[list[int], list[int]]:
+        """The viseme ids that were said and that were read, as they are scored."""
         return spoken(viseme.id for viseme in self.reference.visemes), spoken(
             viseme.id for viseme in self.track
         )
 
     @property
     def errors(self) -> Errors:
+        """The edits between the two strings."""
         return count_errors(*self.strings)
 
     @property
     def word_errors(self) -> Errors:
+        """The edits between the words that were said and that were read."""
         return count_errors(self.reference.words, [word.word for word in self.track.words])
 
     def boundary_errors(self) -> list[float]:
@@ -63,18 +69,22 @@ class Evaluation:
 
     @property
     def errors(self) -> Errors:
+        """The edits over all clips."""
         return pooled(clip.errors for clip in self.clips)
 
     @property
     def accuracy(self) -> float:
+        """(N − S − D − I) / N over all clips."""
         return self.errors.accuracy
 
     @property
     def interval(self) -> tuple[float, float]:
+        """The accuracy's 95% interval, from resampling clips."""
         return accuracy_interval([clip.errors for clip in self.clips])
 
     @property
     def word_error(self) -> float:
+        """The share of words that were substituted, deleted or inserted."""
         return 1 - pooled(clip.word_errors for clip in self.clips).accuracy
 
     @property
@@ -85,6 +95,7 @@ class Evaluation:
 
     @property
     def calibration_error(self) -> float | None:
+        """The mean gap between the visemes' confidence and how often they are right."""
         judged = [
             pair for c in self.clips for pair in judge(c.track.visemes, [v.id for v in c.reference.visemes])
         ]
@@ -101,6 +112,7 @@ class Evaluation:
         return counts
 
     def figures(self) -> dict[str, Any]:
+        """Every figure, as JSON values."""
         figures: dict[str, Any] = {"clips": len(self.clips), "skipped": self.skipped}
         if self.clips:
             figures |= {"accuracy": self.accuracy, "interval": self.interval, **self.errors._asdict()}
@@ -114,6 +126,7 @@ class Evaluation:
         return figures
 
     def summary(self) -> str:
+        """The main figures, as lines of text."""
         figures, lines = self.figures(), []
         if self.clips:
             (low, high), errors = figures["interval"], self.errors
@@ -136,6 +149,7 @@ class Evaluation:
         return "\n".join(lines or ["No clip has labels to score against."])
 
     def confusion_table(self) -> str:
+        """The confusion matrix, as text."""
         rows = [["said\\read", "del", *self.names[1:]]]
         rows += [
             [name, *map(str, row)] for name, row in zip(("ins", *self.names[1:]), self.confusion, strict=True)
@@ -144,5 +158,6 @@ class Evaluation:
 
 
 def merged(visemes: Sequence[Viseme]) -> list[Viseme]:
+    """Join adjacent repeats and drop silence, as scoring does, but keep the times."""
     runs = [list(run) for key, run in groupby(visemes, lambda viseme: viseme.id) if key != SILENCE]
     return [Viseme(run[0].start, run[-1].end, run[0].id, run[0].name) for run in runs]

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from visemic.alignment import align_clip, pronounced
-from visemic.batch import Outcome, Request
-from visemic.bundled import BUNDLED
-from visemic.cache import Cache
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError, VisemicError
-from visemic.data.files import content_hash
+from visemic.data.files.disk import content_hash
 from visemic.data.labels import Labels, save_labels
-from visemic.evaluation import ClipScore, Evaluation
-from visemic.model import load_model
-from visemic.workers import Workers
+from visemic.decoding.files import Outcome
+from visemic.decoding.request import Request
+from visemic.labelling.alignment import align_clip, pronounced
+from visemic.labelling.evaluation import ClipScore, Evaluation
+from visemic.recognisers.store import as_model
+from visemic.runtime.cache import Cache
+from visemic.runtime.workers import Workers
 
 log = logging.getLogger("visemic")
 
@@ -96,7 +96,5 @@ def _has_labels(clip: Clip) -> bool:
 
 
 def _training_hashes(request: Request) -> set[str]:
-    bundled = [path for medium, path in BUNDLED.items() if request.medium in (None, medium) and path.exists()]
-    models = [request.model] if request.model else bundled
-    cards = (load_model(model).card if isinstance(model, Path) else model.card for model in models)
+    cards = (as_model(model).card for model in request.models)
     return {key for card in cards for key in card.clip_hashes}

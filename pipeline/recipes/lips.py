@@ -11,22 +11,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from visemic.cache import Cache, digest
-from visemic.confidence import calibration_error
 from visemic.data.corpus import Corpus
-from visemic.data.files import write_text
-from visemic.data.grammar import read_grammar
+from visemic.data.files.disk import write_text
+from visemic.data.language.grammar import read_grammar
 from visemic.data.scoring import pooled, ratio_interval
-from visemic.experiments.measures import accuracy_on_words, rejection_rates, score_footage
 from visemic.experiments.tables import Table, render_tables
-from visemic.lips.adaptation import adapt_lips
-from visemic.lips.footage import Footage, gathered, takes_of
-from visemic.lips.model import LipModel
-from visemic.lips.recipes import BUNDLED_RECIPE
-from visemic.lips.training import example_of, fit_lips
-from visemic.model import load_model
-from visemic.tuning import calibrated, judged, shortfalls, with_rejection
-from visemic.workers import Workers, one_thread
+from visemic.recipes.lip_measures import accuracy_on_words, rejection_rates, score_clips
+from visemic.recognisers.confidence import calibration_error
+from visemic.recognisers.lips import LipModel
+from visemic.recognisers.store import load_model
+from visemic.runtime.cache import Cache, digest
+from visemic.runtime.workers import Workers, one_thread
+from visemic.training.lips.adaptation import adapt_lips
+from visemic.training.lips.corpus import LabelledClip, cuts_of, labelled_clips
+from visemic.training.lips.recipes import BUNDLED_RECIPE
+from visemic.training.lips.training import example_of, fit_lips
+from visemic.training.tuning import Rejection, calibrated, judged, likelihood_ratios, with_rejection
 
 FOLDS = 3
 ADAPTED_TALKER = "s4"
@@ -45,7 +45,7 @@ _CARD = (
 class Group(NamedTuple):
     """Talkers, and the model that was trained without them."""
 
-    footage: list[Footage]
+    clips: list[LabelledClip]
     model: LipModel
 
 
@@ -56,37 +56,41 @@ def run_talkers(data: Path, output: Path, workers: Workers, cache: Cache, seed: 
         return Corpus.open(data / "grid", clips=data / "splits" / f"grid-{split}.txt")
 
     with (
-        gathered(corpus("s1-train"), workers, cache) as s1,
-        gathered(corpus("other-talkers"), workers, cache) as others,
-        gathered(corpus("s1-test"), workers, cache) as test,
+        labelled_clips(corpus("s1-train"), workers, cache) as s1,
+        labelled_clips(corpus("other-talkers"), workers, cache) as others,
+        labelled_clips(corpus("s1-test"), workers, cache) as test,
         one_thread(),
     ):
-        random = np.random.default_rng(seed)
-        talkers = random.permutation(sorted({each.clip.talker for each in others})).tolist()
-        left_out = [[each for each in others if each.clip.talker in talkers[n::FOLDS]] for n in range(FOLDS)]
-        rests = [
-            s1 + [each for each in others if each.clip.talker not in talkers[n::FOLDS]] for n in range(FOLDS)
+        rng = np.random.default_rng(seed)
+        talkers = rng.permutation(sorted({labelled.clip.talker for labelled in others})).tolist()
+        left_out = [
+            [labelled for labelled in others if labelled.clip.talker in talkers[n::FOLDS]]
+            for n in range(FOLDS)
         ]
-        vocabulary = sorted({word for each in s1 for word in each.labels.words})
-        withheld = sorted(random.permutation(vocabulary)[: round(len(vocabulary) / 4)].tolist())
+        rests = [
+            s1 + [labelled for labelled in others if labelled.clip.talker not in talkers[n::FOLDS]]
+            for n in range(FOLDS)
+        ]
+        vocabulary = sorted({word for labelled in s1 for word in labelled.labels.words})
+        withheld = sorted(rng.permutation(vocabulary)[: round(len(vocabulary) / 4)].tolist())
         place = talkers.index(ADAPTED_TALKER) % FOLDS
-        corpora = [s1 + others, *rests, [each.without(withheld) for each in rests[place]]]
+        corpora = [s1 + others, *rests, [labelled.without(withheld) for labelled in rests[place]]]
         train = partial(_trained, output / "models", seed)
         final, *models, blind = replace(workers, jobs=workers.cores).results(train, corpora, "Training")
         groups = list(map(Group, left_out, models))
         final = _settled(final, groups)
         figures = _on_new_talkers(groups) | {
             "withheld_words": withheld,
-            "new_words_s1": accuracy_on_words(score_footage(blind, test), withheld),
-            "new_words_new_talkers": accuracy_on_words(score_footage(blind, left_out[place]), withheld),
+            "new_words_s1": accuracy_on_words(score_clips(blind, test), withheld),
+            "new_words_new_talkers": accuracy_on_words(score_clips(blind, left_out[place]), withheld),
         }
         description = _CARD.format(clips=len(corpora[0]), talkers=final.card.talkers, **figures)
         final = replace(final, card=replace(final.card, description=description))
         final.save(output / "lips.npz")
 
         names = {clip.name for clip in corpus("s4-adapt-test").clips}
-        unheard = [each for each in others if each.clip.name in names]
-        figures["s4_before_adapting"] = score_footage(models[place], unheard).accuracy
+        unheard = [labelled for labelled in others if labelled.clip.name in names]
+        figures["s4_before_adapting"] = score_clips(models[place], unheard).accuracy
         for name, transcripts in (("s4_adapted_by_sound", False), ("s4_adapted_by_transcripts", True)):
             model = adapt_lips(
                 models[place],
@@ -96,9 +100,9 @@ def run_talkers(data: Path, output: Path, workers: Workers, cache: Cache, seed: 
                 seed=seed,
                 transcripts=transcripts,
             )
-            figures[name] = score_footage(model, unheard).accuracy
+            figures[name] = score_clips(model, unheard).accuracy
         free, worded = (
-            score_footage(final, test, grammar) for grammar in (None, read_grammar(data / "grid.jsgf"))
+            score_clips(final, test, grammar) for grammar in (None, read_grammar(data / "grid.jsgf"))
         )
         figures |= {
             "s1_test": free.accuracy,
@@ -113,28 +117,31 @@ def run_talkers(data: Path, output: Path, workers: Workers, cache: Cache, seed: 
     )
 
 
-def _trained(folder: Path, seed: int, footage: list[Footage]) -> LipModel:
-    path = folder / f"{digest(BUNDLED_RECIPE, seed, tuple((each.key, each.hidden) for each in footage))}.npz"
+def _trained(folder: Path, seed: int, clips: list[LabelledClip]) -> LipModel:
+    path = (
+        folder
+        / f"{digest(BUNDLED_RECIPE, seed, tuple((labelled.key, labelled.hidden) for labelled in clips))}.npz"
+    )
     if not path.exists():
-        fit_lips(footage, footage[0].clip.lexicon.inventory, BUNDLED_RECIPE, Workers(1), seed).save(path)
+        fit_lips(clips, clips[0].clip.lexicon.inventory, BUNDLED_RECIPE, Workers(1), seed).save(path)
     model = load_model(path)
     assert isinstance(model, LipModel)
     return model
 
 
-def _balanced(footage: Sequence[Footage]) -> list[Footage]:
-    talkers = [each.clip.talker for each in footage]
-    return [each for i, each in enumerate(footage) if talkers[:i].count(talkers[i]) < _CLIPS_A_TALKER]
+def _balanced(clips: Sequence[LabelledClip]) -> list[LabelledClip]:
+    talkers = [labelled.clip.talker for labelled in clips]
+    return [labelled for i, labelled in enumerate(clips) if talkers[:i].count(talkers[i]) < _CLIPS_A_TALKER]
 
 
 def _settled(model: LipModel, groups: Sequence[Group]) -> LipModel:
     """With confidence and rejection set by how the groups' models read the talkers that they never saw."""
     verdicts, pairs = [], []
-    for footage, theirs in groups:
-        examples = [example_of(theirs, take) for take in takes_of(_balanced(footage))]
+    for clips, theirs in groups:
+        examples = [example_of(theirs, cut) for cut in cuts_of(_balanced(clips))]
         verdicts += judged(theirs, examples)
-        pairs += shortfalls(theirs, examples)
-    return with_rejection(calibrated(model, verdicts), pairs)
+        pairs += likelihood_ratios(theirs, examples, Rejection.impostors)
+    return with_rejection(calibrated(model, verdicts), pairs, Rejection())
 
 
 def _on_new_talkers(groups: Sequence[Group]) -> dict[str, Any]:
@@ -142,13 +149,15 @@ def _on_new_talkers(groups: Sequence[Group]) -> dict[str, Any]:
     accuracies, verdicts, trials = [], [], []
     for group in groups:
         model = _settled(group.model, [other for other in groups if other is not group])
-        clips = score_footage(model, group.footage).clips
-        for talker in sorted({each.clip.talker for each in group.footage}):
+        clips = score_clips(model, group.clips).clips
+        for talker in sorted({labelled.clip.talker for labelled in group.clips}):
             accuracies.append(
-                pooled(each.errors for each in clips if each.name.startswith(f"{talker}/")).accuracy
+                pooled(
+                    labelled.errors for labelled in clips if labelled.name.startswith(f"{talker}/")
+                ).accuracy
             )
-        verdicts += judged(model, [example_of(model, take) for take in takes_of(group.footage)])
-        trials.append((model, group.footage))
+        verdicts += judged(model, [example_of(model, cut) for cut in cuts_of(group.clips)])
+        trials.append((model, group.clips))
     confidences, right = np.array([(viseme.confidence, right) for viseme, right in verdicts]).T
     return {
         "new_talkers": float(np.mean(accuracies)),

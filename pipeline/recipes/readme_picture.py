@@ -1,6 +1,6 @@
 """The README's picture: the drawn talker with the face mesh's lip edges, over its true visemes.
 
-python -m visemic.demo.picture docs/images/talker.png
+python -m visemic.recipes.readme_picture docs/images/talker.png
 """
 
 from __future__ import annotations
@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 
 from PIL import Image, ImageColor, ImageDraw
 
-from visemic.cache import Cache
-from visemic.data.files import atomic
-from visemic.demo import Looks, animate, plan_speech, write_video
-from visemic.preview import font, tracked_shots
-from visemic.recording import Recording
+from visemic.data.files.disk import atomic
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
+from visemic.synthetic import Looks, animate, plan_speech, write_video
+from visemic.tools.preview import font, tracked_shots
 
 _TEXT, _FPS = "father", 50
 _FACE, _GAP, _LEADER, _BAND, _AXIS = 280, 12, 36, 52, 40
@@ -23,6 +23,7 @@ _INK = (40, 48, 60)
 
 
 def draw_picture(path: Path) -> None:
+    """Write the picture as a PNG."""
     track = plan_speech(_TEXT)
     with TemporaryDirectory() as folder:
         frames = animate(track, 1, looks=Looks(), fps=_FPS, size=(480, 480), noisy=False)

@@ -18,14 +18,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from visemic.data.arrays import Floats
-from visemic.data.files import atomic, write_text
-from visemic.data.lexicon import cmudict
+from visemic.data.files.disk import atomic, write_text
+from visemic.data.language.lexicon import cmudict
 
 SOUNDFONT = "/usr/share/sounds/sf2/FluidR3_GM.sf2"
 TUNES = 60
 
 
 class Voice(NamedTuple):
+    """One synthetic speaker."""
+
     name: str
     sentences: int
     scales: tuple[float, float]
@@ -60,15 +62,15 @@ def _language() -> tuple[Callable[[list[str]], float], list[str], Floats]:
     return log_probability, words, np.array([log_probability([word]) for word in words])
 
 
-def sentence(random: np.random.Generator) -> str:
+def sentence(rng: np.random.Generator) -> str:
     """Words that follow each other plausibly, with rare ones favoured so that every sound is heard."""
     log_probability, words, alone = _language()
     proposal, said = np.exp(0.8 * alone), ["<s>"]
-    for drawn in random.choice(len(words), (random.integers(4, 16), 60), p=proposal / proposal.sum()):
-        gains = np.array([log_probability([words[each], *said[:-3:-1]]) for each in drawn]) - alone[drawn]
-        said.append(words[drawn[np.argmax(0.7 * gains + random.gumbel(size=len(drawn)))]])
-    marked = [word + "," * (random.random() < 0.07) for word in said[1:-1]]
-    return " ".join([*marked, said[-1]]) + random.choice(list("...?!"))
+    for drawn in rng.choice(len(words), (rng.integers(4, 16), 60), p=proposal / proposal.sum()):
+        gains = np.array([log_probability([words[word], *said[:-3:-1]]) for word in drawn]) - alone[drawn]
+        said.append(words[drawn[np.argmax(0.7 * gains + rng.gumbel(size=len(drawn)))]])
+    marked = [word + "," * (rng.random() < 0.07) for word in said[1:-1]]
+    return " ".join([*marked, said[-1]]) + rng.choice(list("...?!"))
 
 
 @cache
@@ -84,9 +86,10 @@ def _piper(name: str) -> Any:
     return PiperVoice(onnxruntime.InferenceSession(fetch(name), options), config)
 
 
-def speak(voice: Voice, text: str, path: Path, random: np.random.Generator) -> None:
-    scale = random.uniform(*voice.scales)
-    stretch = scale * random.uniform(0.85, 1.2)
+def speak(voice: Voice, text: str, path: Path, rng: np.random.Generator) -> None:
+    """Say the text in this voice."""
+    scale = rng.uniform(*voice.scales)
+    stretch = scale * rng.uniform(0.85, 1.2)
     with atomic(path) as draft:
         if voice.piper:
             from piper import SynthesisConfig
@@ -103,30 +106,30 @@ def speak(voice: Voice, text: str, path: Path, random: np.random.Generator) -> N
             output.writeframes(sound)
 
 
-def _notes(random: np.random.Generator) -> Iterator[tuple[int, list[int]]]:
+def _notes(rng: np.random.Generator) -> Iterator[tuple[int, list[int]]]:
     """(step, MIDI message) for one to four instruments in a key, and often drums."""
-    key = (np.arange(2, 8)[:, None] * 12 + [0, 2, 4, 5, 7, 9, 11]).ravel() + random.integers(12)
-    for channel in [*range(random.integers(1, 5)), *[9] * (random.random() < 0.6)]:
-        yield 0, [0xC0 + channel, 0 if channel == 9 else random.integers(120)]
-        step, place, pace, chord = 0, random.integers(5, 30), *random.choice([1, 1, 2, 3], 2)
+    key = (np.arange(2, 8)[:, None] * 12 + [0, 2, 4, 5, 7, 9, 11]).ravel() + rng.integers(12)
+    for channel in [*range(rng.integers(1, 5)), *[9] * (rng.random() < 0.6)]:
+        yield 0, [0xC0 + channel, 0 if channel == 9 else rng.integers(120)]
+        step, place, pace, chord = 0, rng.integers(5, 30), *rng.choice([1, 1, 2, 3], 2)
         while step < 80:
-            length = min(pace * random.choice([1, 1, 2, 4]), 80 - step)
-            place = np.clip(place + random.integers(-3, 4), 0, 36)
-            pitches = random.integers(35, 60, 2) if channel == 9 else key[place : place + 2 * chord : 2]
-            for pitch in pitches if random.random() < 0.9 else ():
-                yield step, [0x90 + channel, pitch, random.integers(60, 120)]
+            length = min(pace * rng.choice([1, 1, 2, 4]), 80 - step)
+            place = np.clip(place + rng.integers(-3, 4), 0, 36)
+            pitches = rng.integers(35, 60, 2) if channel == 9 else key[place : place + 2 * chord : 2]
+            for pitch in pitches if rng.random() < 0.9 else ():
+                yield step, [0x90 + channel, pitch, rng.integers(60, 120)]
                 yield step + length, [0x80 + channel, pitch, 0]
             step += length
 
 
-def play(path: Path, random: np.random.Generator) -> None:
+def play(path: Path, rng: np.random.Generator) -> None:
     """About ten seconds of random music on sampled instruments."""
     track, now = bytearray(), 0
-    for step, message in sorted(_notes(random), key=lambda note: note[0]):
+    for step, message in sorted(_notes(rng), key=lambda note: note[0]):
         track += bytes([step - now, *message])
         now = step
     track += b"\x00\xff\x2f\x00"
-    header = struct.pack(">4sIHHH4sI", b"MThd", 6, 0, 1, random.integers(3, 6), b"MTrk", len(track))
+    header = struct.pack(">4sIHHH4sI", b"MThd", 6, 0, 1, rng.integers(3, 6), b"MTrk", len(track))
     with atomic(path.with_suffix(".mid")) as draft:
         draft.write_bytes(header + track)
     settings = ["-niq", "-r", "16000", "-g", "0.5", "-T", "wav", "-o", "synth.dynamic-sample-loading=1"]
@@ -140,13 +143,13 @@ def synthesise(folder: Path) -> None:
     """Fill `folder`/speech with a corpus, one talker a voice, and `folder`/music with tunes."""
     for place, voice in enumerate(VOICES):
         for number in range(voice.sentences):
-            path, random = (
+            path, rng = (
                 folder / f"speech/{voice.name}/{number:04}.wav",
                 np.random.default_rng([place, number]),
             )
             if not path.exists():
-                write_text(path.with_suffix(".txt"), text := sentence(random))
-                speak(voice, text, path, random)
+                write_text(path.with_suffix(".txt"), text := sentence(rng))
+                speak(voice, text, path, rng)
     for number in range(TUNES):
         if not (path := folder / f"music/{number:03}.wav").exists():
             play(path, np.random.default_rng(number))

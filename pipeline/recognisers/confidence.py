@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from visemic.data.arrays import Flags, Floats
-from visemic.data.inventory import SILENCE
+from visemic.data.language.inventory import SILENCE
 from visemic.data.scoring import pair_up, spoken
-from visemic.data.track import Viseme
+from visemic.data.segments import Viseme
 
 _EDGE = 1e-4
 
@@ -26,6 +26,7 @@ class Calibration:
     intercept: float = 0.0
 
     def apply(self, posteriors: Floats, seconds: Floats) -> Floats:
+        """The chance that visemes with these mean posteriors and lengths are right."""
         odds = _evidence(posteriors, seconds) @ (self.slope, self.length_slope) + self.intercept
         return 1 / (1 + np.exp(-odds))
 

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from visemic.cache import Cache, Feed
 from visemic.data.frames import Frames
-from visemic.recording import Recording
+from visemic.runtime.cache import Cache, Feed
+from visemic.runtime.recording import Recording
+from visemic.runtime.workers import read_ahead
 from visemic.stages import mouth, normalise
+from visemic.stages.face_models import face_models_key
 from visemic.stages.video import in_batches, pictures_of, read_video
-from visemic.workers import read_ahead
 
 KEY_FRAME_SECONDS = mouth.Tracking.key_frame_seconds
 _LIVE_BLOCK_SECONDS = 0.03
 
 
 def mouths_of(recording: Recording, cache: Cache, key_frame_seconds: float = KEY_FRAME_SECONDS) -> Feed:
+    """Track the mouth: one MOUTH record for each picture."""
     block_seconds = _LIVE_BLOCK_SECONDS if recording.live else mouth.Tracking.block_seconds
     tracking = mouth.Tracking(key_frame_seconds, recording.face, block_seconds)
 
@@ -28,9 +30,10 @@ def mouths_of(recording: Recording, cache: Cache, key_frame_seconds: float = KEY
             )
         return mouth.track_mouths(pictures_of(recording.arrays, recording.rate_hz), tracking)
 
-    return cache.feed(recording, "mouths", (mouth.VERSION, tracking), read)
+    return cache.feed(recording, "mouths", (tracking, face_models_key()), read)
 
 
 def normalised_of(recording: Recording, cache: Cache, key_frame_seconds: float = KEY_FRAME_SECONDS) -> Feed:
+    """Normalise the tracked mouth into features at 50 frames a second."""
     step = partial(normalise.normalise, live=recording.live)
-    return mouths_of(recording, cache, key_frame_seconds).then("normalised", normalise.VERSION, step)
+    return mouths_of(recording, cache, key_frame_seconds).then("normalised", None, step)

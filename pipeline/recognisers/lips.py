@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from visemic.cache import Cache, Feed, digest
 from visemic.data.arrays import Floats, Ints
 from visemic.data.errors import UsageError
 from visemic.data.frames import Frames, with_context
-from visemic.lips.watching import normalised_of
-from visemic.model import Model, require_shape
 from visemic.models.delay_network import DelayNetwork
 from visemic.models.tying import STATES, roots_of
-from visemic.recording import Recording
+from visemic.recognisers.front_end import normalised_of
+from visemic.recognisers.model import Model, require_shape
+from visemic.runtime.cache import Cache, Feed, digest
+from visemic.runtime.recording import Recording
 from visemic.stages.describe import FEATURES
 from visemic.stages.quantise import SYMBOLS, Codebooks
 from visemic.stages.resample import FRAME_RATE_HZ
@@ -33,32 +33,38 @@ class Projection:
     network: DelayNetwork
     delay: int
     """The network is centred this many frames before the one that it judges, so live input waits less."""
-    glance: DelayNetwork
+    short_context: DelayNetwork
     """Sees too little to know words by heart, and so steadies the other on words that are new to it."""
     roots: Ints
-    """(tied states,) the glance knows no contexts, so each state takes this output of it."""
-    glance_share: float
+    """(tied states,) the short one knows no contexts, so each state takes this output of it."""
+    short_context_share: float
     power: float
     """The posteriors are raised to this, so that the quantiser sees the runners-up too."""
 
     def project(self, blocks: Iterable[Frames]) -> Iterator[Frames]:
+        """From principal components to the powered posteriors of the tied states."""
         reach = self.network.reach
         return with_context(blocks, reach + self.delay, reach - self.delay, self._compute)
 
     def _compute(self, frames: Frames, wanted: slice) -> Floats:
         earlier = slice(wanted.start - self.delay, wanted.stop - self.delay)
-        logits = (1 - self.glance_share) * self.network.score_padded(frames.values, earlier)
-        logits += (self.glance_share * self.glance.score_padded(frames.values, wanted))[:, self.roots]
+        logits = (1 - self.short_context_share) * self.network.score_padded(frames.values, earlier)
+        logits += (self.short_context_share * self.short_context.score_padded(frames.values, wanted))[
+            :, self.roots
+        ]
         logits = np.maximum(logits - logits.max(axis=1, keepdims=True), -30)
         return np.exp(self.power * (logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))))
 
     def check(self, components: int, tying: Ints) -> None:
+        """Raise ValueError unless it leads from so many components to these tied states."""
         self.network.check(components, len(self.roots))
-        self.glance.check(components, STATES * len(tying))
+        self.short_context.check(components, STATES * len(tying))
         if self.roots.dtype.kind != "i" or not np.array_equal(self.roots, roots_of(tying)):
             raise ValueError("the projection does not fit the tied states")
         if not (
-            0 <= self.delay <= self.network.reach and 0 < self.power <= 1 and 0 <= self.glance_share <= 1
+            0 <= self.delay <= self.network.reach
+            and 0 < self.power <= 1
+            and 0 <= self.short_context_share <= 1
         ):
             raise ValueError("the projection's settings are out of range")
 
@@ -81,6 +87,8 @@ class Members:
 class LipModel(Model):
     """If `hmms` has one member, the members follow one state path and their scores pool frame by frame."""
 
+    kind: ClassVar[str] = "lips"
+    front_ends: ClassVar[tuple[str, ...]] = ("descriptors-1",)
     medium: ClassVar[str] = "video"
     frame_rate_hz: ClassVar[int] = FRAME_RATE_HZ
     gap_reason: ClassVar[str] = "no face"
@@ -99,6 +107,7 @@ class LipModel(Model):
         return self.components(recording, cache).then("symbols", self._keys[1], self._quantise)
 
     def components(self, recording: Recording, cache: Cache) -> Feed:
+        """(frames, components) the output of PCA."""
         normalised = normalised_of(recording, cache, self.key_frame_seconds)
         return normalised.then("pca", self._keys[0], self._reduce)
 
@@ -114,6 +123,7 @@ class LipModel(Model):
             yield block.holding(self.codebooks.symbols(block.values))
 
     def score(self, values: Ints) -> Floats:
+        """Look up each symbol's log-likelihood ratio under each tied state."""
         tables, streams = self._tables, values.T[np.arange(len(self._tables)) % values.shape[1]]
         if self.hmms.weights.shape[1] > 1:
             return np.stack([table[symbols] for table, symbols in zip(tables, streams, strict=True)], axis=2)
@@ -156,6 +166,7 @@ class LipModel(Model):
         return converted
 
     def check(self) -> None:
+        """Raise ValueError unless each stage takes what the one before it gives."""
         super().check()
         states, visemes, members = int(self.hmms.tying.max()) + 1, len(self.inventory), self.members
         require_shape("pca", self.pca, FEATURES, None)

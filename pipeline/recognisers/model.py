@@ -1,33 +1,37 @@
-"""What lip models and speech models have in common, and the file that holds either."""
+"""What lip models and speech models have in common."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from importlib import import_module
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import ClassVar
 
-from visemic.cache import Cache, digest
-from visemic.confidence import Calibration
-from visemic.data.archive import Arrays, flatten, read_archive, rebuild, write_archive
-from visemic.data.arrays import Floats
-from visemic.data.errors import InputError
-from visemic.data.frames import Frames
-from visemic.data.inventory import MPEG4, Inventory
-from visemic.models.search import HmmSet, Pruning
-from visemic.recording import Recording
+import numpy as np
 
-FORMAT = 1
-"""The fields of a model and of its parts are the file's layout: changing them needs a migration."""
-_KINDS = {"video": ("visemic.lips.model", "LipModel"), "audio": ("visemic.speech.model", "SpeechModel")}
+from visemic.data.arrays import Floats, Ints
+from visemic.data.files.archive import Arrays, flatten, write_archive
+from visemic.data.frames import Frames
+from visemic.data.language.inventory import MPEG4, SILENCE, Inventory
+from visemic.models.search import HmmSet, Pruning
+from visemic.models.tying import STATES, roots_of
+from visemic.recognisers.confidence import Calibration
+from visemic.runtime.cache import Cache, digest
+from visemic.runtime.recording import Recording
+
+FORMAT = 2
+"""The fields of a model and its parts are its file's layout: changing them needs a migration in `store`."""
+_GAP_SPEECH_SCORE = -0.1
+"""In a gap all states score alike, but for this slight bias toward silence."""
 
 
 @dataclass(frozen=True)
 class Card:
+    """Where a model came from."""
+
     recipe: str
     description: str
     """What it was trained on, with credit, and how well it does."""
@@ -41,10 +45,15 @@ class Card:
 class Model(ABC):
     """A subclass is a frozen dataclass of arrays, JSON values, tuples and more such dataclasses."""
 
+    kind: ClassVar[str]
+    front_ends: ClassVar[tuple[str, ...]]
+    """Those that this release can compute. What a released one computes never changes."""
     medium: ClassVar[str]
     frame_rate_hz: ClassVar[int]
     gap_reason: ClassVar[str]
 
+    front_end: str
+    """Names the unfitted stages whose output the model was trained on."""
     card: Card
     inventory: Inventory
     hmms: HmmSet
@@ -60,6 +69,17 @@ class Model(ABC):
     @abstractmethod
     def score(self, values: Floats) -> Floats:
         """(frames, tied states, members) finite log-likelihoods of one block's values."""
+
+    def score_block(self, block: Frames) -> Floats:
+        """Score as `score` does, with no evidence from the frames that could not be read."""
+        scores = self.score(block.values)
+        scores[~block.found] = np.where(self.state_visemes == SILENCE, 0, _GAP_SPEECH_SCORE)[:, None]
+        return scores
+
+    @cached_property
+    def state_visemes(self) -> Ints:
+        """(tied states,) the viseme that each belongs to."""
+        return roots_of(self.hmms.tying) // STATES
 
     def check(self) -> None:
         """Raise ValueError unless the arrays fit each other. The compiled search trusts them to."""
@@ -80,38 +100,18 @@ class Model(ABC):
 
     @cached_property
     def key(self) -> str:
+        """A hash of all that it holds."""
         return digest(self)
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as one file of plain arrays and JSON."""
         arrays: Arrays = {}
-        header = {"format": FORMAT, "medium": self.medium, "model": flatten(self, arrays)}
+        header = {"format": FORMAT, "kind": self.kind, "model": flatten(self, arrays)}
         write_archive(Path(path), header, arrays)
 
 
 def require_shape(name: str, array: Floats, *wanted: int | None) -> None:
-    """None stands for any length but 0."""
+    """Raise ValueError unless the array has this shape, where None stands for any length but 0."""
     fits = (got > 0 and want in (None, got) for got, want in zip(array.shape, wanted, strict=False))
     if array.ndim != len(wanted) or not all(fits):
         raise ValueError(f"{name} has shape {array.shape}, wanted {wanted}")
-
-
-def load_model(path: str | PathLike[str]) -> Model:
-    """Read a model file. A process reads each one once."""
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(path, "no such model file")
-    return _load(path, path.stat().st_ino, path.stat().st_mtime_ns)
-
-
-@lru_cache(maxsize=4)
-def _load(path: Path, *_identity: int) -> Model:
-    header, arrays = read_archive(path)
-    if header.get("format") != FORMAT:
-        raise InputError(path, f"is in model format {header.get('format')}, not {FORMAT}; upgrade visemic")
-    try:
-        module, kind = _KINDS[header["medium"]]
-        model: Model = rebuild(getattr(import_module(module), kind), header["model"], arrays)
-        model.check()
-    except (KeyError, ValueError, TypeError, IndexError) as error:
-        raise InputError(path, f"is a damaged model: {error}") from error
-    return model

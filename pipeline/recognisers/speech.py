@@ -9,15 +9,15 @@ from typing import ClassVar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from visemic.cache import Cache
 from visemic.data.arrays import Floats
 from visemic.data.frames import Frames, with_context
-from visemic.data.inventory import SILENCE
-from visemic.model import Model, require_shape
+from visemic.data.language.inventory import SILENCE
 from visemic.models.delay_network import DelayNetwork
 from visemic.models.mixtures import Mixtures
 from visemic.models.tying import STATES
-from visemic.recording import Recording
+from visemic.recognisers.model import Model, require_shape
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
 from visemic.stages import mfcc, sound
 
 RATES_HZ = (8_000, 16_000)
@@ -32,6 +32,8 @@ _OUT_OF_THE_QUESTION = -20.0
 class SpeechModel(Model):
     """Tied context-dependent viseme HMMs. Their states are scored by `mixtures` or else by `network`."""
 
+    kind: ClassVar[str] = "speech"
+    front_ends: ClassVar[tuple[str, ...]] = ("mfcc-1",)
     medium: ClassVar[str] = "audio"
     frame_rate_hz: ClassVar[int] = mfcc.FRAME_RATE_HZ
     gap_reason: ClassVar[str] = "no sound"
@@ -46,6 +48,7 @@ class SpeechModel(Model):
     """Where no sound nearby has this `voice`, silence is favoured. Music has little. 0 favours nothing."""
 
     def observe(self, recording: Recording, cache: Cache) -> Iterable[Frames]:
+        """(frames, tied states) log-likelihoods."""
         features = mfcc.features(cepstra_of(recording, cache, self.rate_hz), live=recording.live)
         return self.hear(features, live=recording.live)
 
@@ -56,13 +59,14 @@ class SpeechModel(Model):
         if live or not self.least_voice:
             return scores
         reach = _NEARBY_FRAMES + _SYLLABLE_FRAMES
-        return with_context(scores, reach, reach, self._hushed)
+        return with_context(scores, reach, reach, self._voice_gated)
 
     def state_scores(self, features: Floats) -> Floats:
         """`hear` for a whole utterance."""
         return self._state_scores(mfcc.timed(features), slice(0, len(features)))
 
     def score(self, values: Floats) -> Floats:
+        """`observe` has scored the states already, and each model has one member."""
         return values[..., None].copy()
 
     def _state_scores(self, frames: Frames, wanted: slice) -> Floats:
@@ -78,7 +82,7 @@ class SpeechModel(Model):
         scores[mfcc.soundless(frames.values[wanted])] = silent
         return np.nan_to_num(scores, copy=False).clip(-1e4, out=scores)
 
-    def _hushed(self, frames: Frames, wanted: slice) -> Floats:
+    def _voice_gated(self, frames: Frames, wanted: slice) -> Floats:
         nearby = sliding_window_view(np.pad(voice(frames.values), _NEARBY_FRAMES), 2 * _NEARBY_FRAMES + 1)
         scores = frames.values[wanted].copy()
         scores[:, :STATES] += (2 * (self.least_voice - nearby[wanted].max(axis=1))).clip(0, self.least_voice)[
@@ -87,6 +91,7 @@ class SpeechModel(Model):
         return scores
 
     def check(self) -> None:
+        """Raise ValueError unless the mixtures or the network fit the tied states."""
         super().check()
         states, symbols = int(self.hmms.tying.max()) + 1, len(self.inventory)
         require_shape("weights", self.hmms.weights, symbols, 1)
@@ -121,6 +126,8 @@ def _in_strides(network: DelayNetwork, frames: Frames, wanted: slice) -> Floats:
 
 
 def cepstra_of(recording: Recording, cache: Cache, rate_hz: int) -> Iterable[Frames]:
+    """Read the sound at `rate_hz` and take its cepstra, through the cache."""
+
     def read() -> Iterator[Frames]:
         if recording.arrays is None:
             blocks = sound.read_sound(recording.path, recording.warnings, rate_hz, live=recording.live)
@@ -128,4 +135,4 @@ def cepstra_of(recording: Recording, cache: Cache, rate_hz: int) -> Iterable[Fra
             blocks = sound.from_arrays(recording.arrays, recording.rate_hz, rate_hz, live=recording.live)
         return mfcc.cepstra(blocks, rate_hz)
 
-    return cache.feed(recording, "cepstra", (sound.VERSION, mfcc.VERSION, rate_hz), read)
+    return cache.feed(recording, "cepstra", rate_hz, read)

@@ -22,13 +22,15 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
-from visemic.data.archive import DAMAGE, Arrays, flatten, read_member
 from visemic.data.errors import UsageError
-from visemic.data.files import ABANDONED_SECONDS
+from visemic.data.files.archive import DAMAGE, Arrays, flatten, read_member
+from visemic.data.files.disk import ABANDONED_SECONDS
 from visemic.data.frames import Frames
-from visemic.recording import Recording
+from visemic.runtime.recording import Recording
+from visemic.stages.versions import VERSIONS
 
-VERSION = 1
+_LAYOUT = 1
+"""Of an entry's zip file."""
 DEFAULT_CAP_GB = 10.0
 _HELD_BYTES = 1 << 23
 
@@ -36,15 +38,22 @@ _HELD_BYTES = 1 << 23
 def digest(*parts: Any) -> str:
     """A key for any mix of JSON values, dataclasses and arrays."""
     arrays: Arrays = {}
-    hasher = hashlib.sha256(json.dumps(flatten((VERSION, *parts), arrays)).encode())
+    hasher = hashlib.sha256(json.dumps(flatten((_LAYOUT, *parts), arrays)).encode())
     for array in arrays.values():
         hasher.update(f"{array.dtype}{array.shape}".encode())
         hasher.update(np.ascontiguousarray(array).data)
     return hasher.hexdigest()[:32]
 
 
+def stage_key(before: str | None, stage: str, settings: Any) -> str | None:
+    """The key of a stage's output, given that of its input. What has no key is not cached."""
+    return before and digest(before, stage, VERSIONS[stage], settings)
+
+
 @dataclass(frozen=True)
 class Cache:
+    """A folder of entries, one subfolder a stage."""
+
     folder: Path | None = None
     """None keeps nothing."""
     cap_bytes: int = int(DEFAULT_CAP_GB * 1e9)
@@ -63,7 +72,7 @@ class Cache:
         self, recording: Recording, stage: str, settings: Any, read: Callable[[], Iterable[Frames]]
     ) -> Feed:
         """The first stage of a chain."""
-        return Feed(self, recording, stage, recording.key and digest(recording.key, stage, settings), read)
+        return Feed(self, recording, stage, stage_key(recording.key, stage, settings), read)
 
     def remember(self, stage: str, key: str | None, compute: Callable[[], str]) -> str:
         """The text stored under `key`, computed and stored first if need be."""
@@ -76,6 +85,7 @@ class Cache:
         return text
 
     def path(self, stage: str, key: str | None) -> Path | None:
+        """Where an entry belongs, or None if it cannot be kept."""
         return self.folder / stage / f"{key}.entry" if self.folder and key else None
 
     def entries(self) -> list[tuple[Path, os.stat_result]]:
@@ -114,7 +124,7 @@ class Feed:
 
     def then(self, stage: str, settings: Any, step: Callable[[Iterable[Frames]], Iterable[Frames]]) -> Feed:
         """`settings` is hashed for every recording, so pass the `digest` of large fitted parameters."""
-        key = self.key and digest(self.key, stage, settings)
+        key = stage_key(self.key, stage, settings)
         return Feed(self.cache, self.recording, stage, key, lambda: step(self))
 
     def __iter__(self) -> Iterator[Frames]:
@@ -143,7 +153,10 @@ def _open_entry(path: Path | None) -> Iterator[zipfile.ZipFile]:
         raise FileNotFoundError
     with zipfile.ZipFile(path) as archive:
         members, size = archive.infolist(), path.stat().st_size
-        if archive.comment != str(len(members)).encode() or sum(each.file_size for each in members) > size:
+        if (
+            archive.comment != str(len(members)).encode()
+            or sum(member.file_size for member in members) > size
+        ):
             raise zipfile.BadZipFile
         with suppress(OSError):
             os.utime(path)
@@ -159,7 +172,7 @@ def _checked_blocks(archive: zipfile.ZipFile) -> tuple[Iterable[Frames], list[st
             timing = np.frombuffer(archive.read(f"{number}.timing")).reshape(3, len(values)).copy()
             yield Frames(timing[0], timing[1], timing[2].astype(np.float32), values)
 
-    held = list(read()) if sum(each.file_size for each in archive.infolist()) < _HELD_BYTES else None
+    held = list(read()) if sum(member.file_size for member in archive.infolist()) < _HELD_BYTES else None
     if len({(block.values.dtype, block.values.shape[1:]) for block in held or read()}) != 1:
         raise ValueError("the blocks differ in shape")
     return held or read(), json.loads(archive.read("warnings"))

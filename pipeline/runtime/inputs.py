@@ -1,18 +1,25 @@
-"""From the files and folders that a user names to recordings, and to the paths of their outputs."""
+"""From the files and folders that a user names to recordings, each with a name."""
 
 from __future__ import annotations
 
-import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from visemic.batch import Outcome
-from visemic.data.errors import InputError
-from visemic.data.folders import distinct_names, find_media
-from visemic.data.formats import check_output, save_track
+from visemic.data.errors import InputError, UsageError
+from visemic.data.files.disk import File
+from visemic.data.files.folders import distinct_names, find_media
 
-log = logging.getLogger("visemic")
+
+def is_one_file(paths: Sequence[Path]) -> bool:
+    """Whether the inputs are a single recording or track, and no folder."""
+    return len(paths) == 1 and not paths[0].is_dir()
+
+
+def check_transcript(transcript: File | None, paths: Sequence[Path]) -> None:
+    """Raise UsageError if one transcript is given for several recordings."""
+    if transcript and not is_one_file(paths):
+        raise UsageError("--transcript is the words of one recording, so give one input")
 
 
 def name_inputs(
@@ -24,34 +31,12 @@ def name_inputs(
         found = find(path, exclude).values() if path.is_dir() else [path]
         if not found:
             raise InputError(path, "holds no video or sound files")
-        files |= {each: each.name if each == path else each.relative_to(path).as_posix() for each in found}
+        for file in found:
+            files[file] = file.name if file == path else file.relative_to(path).as_posix()
     written = list(files.values())
     if len(paths) > 1 and len({name.casefold() for name in written}) < len(written):
-        files = {place: each for each, place in {os.path.abspath(each): each for each in files}.items()}  # noqa: PTH100
-        common = os.path.commonpath([os.path.dirname(place) for place in files.values()])  # noqa: PTH120
-        written = [Path(place).relative_to(common).as_posix() for place in files.values()]
+        by_place = {Path(os.path.abspath(file)): file for file in files}  # noqa: PTH100
+        common = os.path.commonpath([place.parent for place in by_place])
+        files = {file: place.relative_to(common).as_posix() for place, file in by_place.items()}
+        written = list(files.values())
     return dict(zip(distinct_names(written), files, strict=True))
-
-
-def logged(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
-    """Pass the outcomes on, with a line for each failure and warning."""
-    for outcome in outcomes:
-        if outcome.track is None:
-            log.error("%s", outcome.error)
-        else:
-            for warning in outcome.track.warnings:
-                log.warning("%s: %s", outcome.path, warning)
-        yield outcome
-
-
-def save_outcome(
-    outcome: Outcome, path: Path, format: str, inputs: Iterable[Path | None] = (), **options: float | None
-) -> Outcome:
-    """An output that cannot be written fails its own clip and no other."""
-    try:
-        if outcome.track is not None:
-            check_output(path, inputs)
-            save_track(outcome.track, path, format=format, **options)
-    except InputError as error:
-        return outcome._replace(track=None, error=error)
-    return outcome

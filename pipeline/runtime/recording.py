@@ -5,14 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from visemic.data.arrays import Floats
-from visemic.data.files import content_hash
+from visemic.data.errors import UsageError
+from visemic.data.files.disk import File, content_hash
+
+Source = File | Floats | Iterable[Floats]
 
 
 @dataclass(frozen=True)
 class Recording:
+    """One input, with how it is to be read and what went wrong in reading it."""
+
     path: Path
     """For arrays, only a name for messages."""
     arrays: Iterable[Floats] | None = None
@@ -24,6 +32,25 @@ class Recording:
     face: int | None = None
     warnings: list[str] = field(default_factory=list)
     """Stages add to this as they read."""
+
+    medium: str | None = None
+    """Of `arrays`. A file may hold both."""
+
+    @staticmethod
+    def of(source: Source, *, fps: float | None, sample_rate: int | None, face: int | None) -> Recording:
+        """Check what a caller of the API gave: a file, frames at `fps`, or samples at `sample_rate`."""
+        if isinstance(source, str | PathLike):
+            if fps or sample_rate:
+                raise UsageError("fps and sample_rate are for arrays; a file has its own")
+            return Recording(Path(source), face=face)
+        if (fps is None) == (sample_rate is None):
+            raise UsageError("arrays need either fps=, for frames, or sample_rate=, for samples")
+        if fps is not None:
+            if not 0.1 <= fps <= 10_000:
+                raise UsageError(f"fps is {fps}; wanted 0.1 to 10,000")
+            return Recording(Path("frames"), source, fps, face=face, medium="video")
+        blocks = [source] if isinstance(source, np.ndarray) else source
+        return Recording(Path("samples"), blocks, sample_rate or 0, medium="audio")
 
     @cached_property
     def key(self) -> str | None:

@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import logging
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain
-from multiprocessing import parent_process
+from multiprocessing import active_children, parent_process
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from visemic.data.errors import InputError, UsageError, VisemicError
 
-Item = TypeVar("Item")
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
@@ -33,6 +34,8 @@ log = logging.getLogger("visemic")
 
 @dataclass(frozen=True)
 class Workers:
+    """Where work on many clips is run."""
+
     jobs: int | None = 1
     """How many local processes. None means one for each core."""
     scheduler: str | None = None
@@ -40,11 +43,12 @@ class Workers:
 
     @property
     def cores(self) -> int:
+        """How many local processes to use."""
         usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return self.jobs or usable or 1
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None
+        self, function: Callable[[Task], Result], items: Iterable[Task], label: str | None = None
     ) -> Iterator[Result | VisemicError]:
         """Each item's result, or the error that it met, in order. `label` names a progress bar.
 
@@ -61,7 +65,7 @@ class Workers:
         yield from tqdm(results, label, len(items), leave=False, disable=quiet or None, unit="clip")
 
     def results(
-        self, function: Callable[[Item], Result], items: Iterable[Item], label: str | None = None
+        self, function: Callable[[Task], Result], items: Iterable[Task], label: str | None = None
     ) -> Iterator[Result]:
         """As `map`, for work that cannot do without any item."""
         for result in self.map(function, items, label):
@@ -80,23 +84,24 @@ class Workers:
             raise VisemicError(f"no scratch folder could be made for training: {error}") from error
 
     def _spread(
-        self, function: Callable[[Item], Result], items: list[Item]
+        self, function: Callable[[Task], Result], items: list[Task]
     ) -> Iterator[Result | VisemicError]:
-        with self._pool() as (pool, width, crash):
-            waiting, running = deque(items), deque[tuple[Item, Future[Any]]]()
+        with _dask_pool(self.scheduler) if self.scheduler else nullcontext(_local_pool(self.cores)) as pool:
+            waiting, running = deque(items), deque[tuple[Task, Future[Any]]]()
 
-            def start(item: Item) -> Future[Any]:
+            def start(item: Task) -> Future[Any]:
                 try:
-                    return pool().submit(_attempt, function, item, os.getcwd())  # noqa: PTH109
+                    return pool.executor().submit(_attempt, function, item, os.getcwd())  # noqa: PTH109
                 except BrokenExecutor:
                     return start(item)
 
             try:
                 while waiting or running:
-                    while waiting and len(running) < 4 * width:
-                        running.append((waiting[0], start(waiting.popleft())))
+                    while waiting and len(running) < 4 * pool.width:
+                        item = waiting.popleft()
+                        running.append((item, start(item)))
                     item, future = running.popleft()
-                    if not isinstance(future.exception(), crash):
+                    if not pool.crashed(future):
                         yield future.result()
                         continue
                     # A crash takes down all that was running, so each is tried alone to find the culprit.
@@ -104,48 +109,82 @@ class Workers:
                     running.clear()
                     for suspect in suspects:
                         future = start(suspect)
-                        crashed = isinstance(future.exception(), crash)
+                        crashed = pool.crashed(future)
                         yield _blame(suspect, "the worker reading it crashed") if crashed else future.result()
+            except (KeyboardInterrupt, SystemExit):
+                if not self.scheduler:
+                    stop_workers()
+                raise
             finally:
                 for _, future in running:
                     future.cancel()
 
-    @contextmanager
-    def _pool(self) -> Iterator[tuple[Callable[[], Executor], int, type[BaseException]]]:
-        """A way to get a live executor, how many tasks it runs at once, and how it reports a crash."""
-        if not self.scheduler:
-            from joblib.externals.loky import get_reusable_executor
 
-            yield (
-                lambda: get_reusable_executor(self.cores, timeout=60, env=ONE_THREAD),
-                self.cores,
-                BrokenExecutor,
-            )
-            return
+class _Pool(NamedTuple):
+    executor: Callable[[], Executor]
+    """Gives one that is alive."""
+    width: int
+    """How many tasks it runs at once."""
+    crashed: Callable[[Future[Any]], bool]
+    """Waits for a task, and says whether its worker died."""
+
+
+def _local_pool(cores: int) -> _Pool:
+    from joblib.externals.loky import get_reusable_executor
+
+    executor = partial(
+        get_reusable_executor, cores, timeout=60, env=ONE_THREAD, initializer=_ignore_interrupts
+    )
+    return _Pool(executor, cores, lambda future: isinstance(future.exception(), BrokenExecutor))
+
+
+@contextmanager
+def _dask_pool(scheduler: str) -> Iterator[_Pool]:
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.client import ClosedClientError
+    except ImportError:
+        raise UsageError('--scheduler needs Dask; in the checkout, run: pip install ".[dask]"') from None
+    try:
+        client = Client(scheduler, timeout="10s", set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise VisemicError(f"{scheduler}: no Dask scheduler answers there") from error
+
+    def crashed(future: Future[Any]) -> bool:
+        # A task that is submitted after the scheduler has gone never ends.
+        while not wait([future], timeout=1).done:
+            if client.status != "running":
+                raise CancelledError
+        return isinstance(future.exception(), KilledWorker)
+
+    with client:
+        executor = client.get_executor(pure=False)
+        if not client.nthreads():
+            log.warning("%s: waiting for a Dask worker to join", scheduler)
+            client.wait_for_workers(1)
         try:
-            from distributed import Client, KilledWorker
-            from distributed.client import ClosedClientError
-        except ImportError:
-            raise UsageError('--scheduler needs Dask; in the checkout, run: pip install ".[dask]"') from None
-        try:
-            client = Client(self.scheduler, timeout="10s", set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise VisemicError(f"{self.scheduler}: no Dask scheduler answers there") from error
-        with client:
-            executor = client.get_executor(pure=False)
-            if not client.nthreads():
-                log.warning("%s: waiting for a Dask worker to join", self.scheduler)
-                client.wait_for_workers(1)
-            try:
-                yield lambda: executor, max(sum(client.nthreads().values()), 1), KilledWorker
-            except (CancelledError, ClosedClientError) as error:
-                # Closing a client that is trying to reconnect logs tracebacks which add nothing.
-                logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
-                cause = "the Dask scheduler went away; run the command again to carry on"
-                raise VisemicError(f"{self.scheduler}: {cause}") from error
+            yield _Pool(lambda: executor, max(sum(client.nthreads().values()), 1), crashed)
+        except (CancelledError, ClosedClientError) as error:
+            # Closing a client that is trying to reconnect logs tracebacks which add nothing.
+            logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+            cause = "the Dask scheduler went away; run the command again to carry on"
+            raise VisemicError(f"{scheduler}: {cause}") from error
 
 
-def read_ahead(batches: Iterator[list[Item]]) -> Iterator[Item]:
+def stop_workers() -> None:
+    """Kill the local workers, which would otherwise finish their clips or wait for more."""
+    if active_children():
+        from joblib.externals.loky import get_reusable_executor
+
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches every process, but it is for the one that stops the workers."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def read_ahead(batches: Iterator[list[Task]]) -> Iterator[Task]:
     """The batches' items. If there is a core to spare, the next batch is made while the last is used."""
     if parent_process() or Workers(None).cores == 1:
         yield from chain.from_iterable(batches)
@@ -170,7 +209,7 @@ def one_thread() -> Any:
 
 
 def _attempt(
-    function: Callable[[Item], Result], item: Item, folder: str | None = None
+    function: Callable[[Task], Result], item: Task, folder: str | None = None
 ) -> Result | VisemicError:
     try:
         if folder and os.path.isdir(folder):  # noqa: PTH112

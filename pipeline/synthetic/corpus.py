@@ -13,9 +13,9 @@ import av
 import numpy as np
 
 from visemic.data.arrays import Pixels
-from visemic.data.files import atomic, write_text
+from visemic.data.files.disk import atomic, write_text
 from visemic.data.labels import render_labels
-from visemic.demo.motion import draw_utterance
+from visemic.synthetic.motion import draw_utterance
 
 PAPER_ITEMS = ("zoo", "right", "deck", "transit", "banana", "we are", "use up")
 OTHER_WORDS = (
@@ -26,6 +26,8 @@ _WORDS_A_CLIP = 4
 
 
 class DrawnCorpus(NamedTuple):
+    """The two folders that `draw_corpus` fills."""
+
     train: Path
     test: Path
 
@@ -39,23 +41,23 @@ def draw_corpus(
     sentences. Each test clip holds one item alone, `test_repeats` of each, and some sentences follow.
     """
     corpus = DrawnCorpus(Path(folder) / "train", Path(folder) / "test")
-    random = np.random.default_rng([seed, 4])
+    rng = np.random.default_rng([seed, 4])
     parts = {
-        corpus.train: _sentences((*PAPER_ITEMS, *OTHER_WORDS), repeats, random),
-        corpus.test: [*PAPER_ITEMS * test_repeats, *_sentences(OTHER_WORDS, 1, random)],
+        corpus.train: _sentences((*PAPER_ITEMS, *OTHER_WORDS), repeats, rng),
+        corpus.test: [*PAPER_ITEMS * test_repeats, *_sentences(OTHER_WORDS, 1, rng)],
     }
     for part, texts in parts.items():
         for number, text in enumerate(texts):
             talker = number % talkers
-            said = draw_utterance(text, int(random.integers(2**31)), talker=talker)
+            said = draw_utterance(text, int(rng.integers(2**31)), talker=talker)
             path = part / f"talker{talker + 1}" / f"drawn{number:03}.mp4"
             write_video(path, said.frames, said.fps)
             write_text(path.with_suffix(".TextGrid"), render_labels(said.labels, said.duration))
     return corpus
 
 
-def _sentences(words: tuple[str, ...], repeats: int, random: np.random.Generator) -> list[str]:
-    said = [words[place] for _ in range(repeats) for place in random.permutation(len(words))]
+def _sentences(words: tuple[str, ...], repeats: int, rng: np.random.Generator) -> list[str]:
+    said = [words[place] for _ in range(repeats) for place in rng.permutation(len(words))]
     return [" ".join(said[first : first + _WORDS_A_CLIP]) for first in range(0, len(said), _WORDS_A_CLIP)]
 
 

@@ -63,22 +63,24 @@ class Looks(NamedTuple):
     @staticmethod
     def of(talker: int) -> Looks:
         """The same looks for the same number."""
-        random = np.random.default_rng([talker, 1])
-        tone = random.uniform(0, 1)
+        rng = np.random.default_rng([talker, 1])
+        tone = rng.uniform(0, 1)
         skin = (1 - tone) * np.array([238, 194, 168]) + tone * np.array([164, 112, 82])
         colours = (
             skin,
-            random.uniform(0.4, 1.5) * np.array([72, 48, 34]),
-            skin * random.uniform([0.76, 0.46, 0.56], [0.84, 0.54, 0.64]),
-            random.uniform(40, 170, 3),
-            random.uniform(175, 225, 3),
+            rng.uniform(0.4, 1.5) * np.array([72, 48, 34]),
+            skin * rng.uniform([0.76, 0.46, 0.56], [0.84, 0.54, 0.64]),
+            rng.uniform(40, 170, 3),
+            rng.uniform(175, 225, 3),
         )
         skin, hair, lips, shirt, wall = (tuple(colour.tolist()) for colour in colours)
-        length, span, scale = random.uniform([1.25, 0.40, 0.94], [1.36, 0.44, 1.06]).tolist()
+        length, span, scale = rng.uniform([1.25, 0.40, 0.94], [1.36, 0.44, 1.06]).tolist()
         return Looks(skin, hair, lips, shirt, wall, length, span, scale)
 
 
 class Pose(NamedTuple):
+    """Where the head is, and how it is turned."""
+
     x: float = 0.0
     y: float = 0.0
     """From the centre, as a share of the picture's shorter side."""

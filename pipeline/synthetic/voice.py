@@ -10,11 +10,11 @@ import numpy as np
 from scipy import ndimage, signal
 
 from visemic.data.arrays import Floats
-from visemic.data.files import atomic, write_text
-from visemic.data.inventory import SILENCE_NAME
+from visemic.data.files.disk import atomic, write_text
 from visemic.data.labels import Labels, render_labels
-from visemic.data.lexicon import Lexicon
-from visemic.data.track import Viseme, Word
+from visemic.data.language.inventory import SILENCE_NAME
+from visemic.data.language.lexicon import Lexicon
+from visemic.data.segments import Viseme, Word
 from visemic.stages.sound import RATE_HZ
 
 WORDS = (  # noqa: SIM905
@@ -46,9 +46,9 @@ _NOISES = {
 _CLOSED = ("P B", "T D", "K G", "CH JH")
 
 
-def _targets(phoneme: str, random: np.random.Generator) -> Floats:
+def _targets(phoneme: str, rng: np.random.Generator) -> Floats:
     """For each 5 ms: three formants, the noise's centre, and the levels of the voice and the noise."""
-    steps = int(random.integers(18, 32) if phoneme[0] in "AEIOU" else random.integers(13, 22))
+    steps = int(rng.integers(18, 32) if phoneme[0] in "AEIOU" else rng.integers(13, 22))
     if formants := (_VOWELS | _NASALS).get(phoneme):
         return np.tile([*formants, 3000, 0.25 if phoneme in _NASALS else 1.0, 0.0], (steps, 1))
     pair = next(pair for pair in _NOISES if phoneme in pair.split())
@@ -60,7 +60,7 @@ def _targets(phoneme: str, random: np.random.Generator) -> Floats:
 
 def say(words: Sequence[str], seed: int = 0, *, talker: int = 0) -> tuple[Floats, Labels]:
     """Samples at RATE_HZ, and their true labels. `talker` sets the pitch and the size of the vocal tract."""
-    random, lexicon = np.random.default_rng([seed, talker]), Lexicon()
+    rng, lexicon = np.random.default_rng([seed, talker]), Lexicon()
     parts: list[Floats] = []
     visemes: list[Viseme] = []
     timed = []
@@ -71,40 +71,41 @@ def say(words: Sequence[str], seed: int = 0, *, talker: int = 0) -> tuple[Floats
         parts.append(targets)
 
     def pause() -> None:
-        add(SILENCE_NAME, np.tile([500.0, 1500, 2500, 3000, 0, 0], (random.integers(30, 60), 1)))
+        add(SILENCE_NAME, np.tile([500.0, 1500, 2500, 3000, 0, 0], (rng.integers(30, 60), 1)))
 
     pause()
     for place, word in enumerate(words, start=1):
         start = visemes[-1].end
         for phoneme in lexicon.pronunciations(word)[0]:
-            add(phoneme, _targets(phoneme, random))
+            add(phoneme, _targets(phoneme, rng))
         timed.append(Word(start, visemes[-1].end, word))
-        if place == len(words) or random.random() < 0.3:
+        if place == len(words) or rng.random() < 0.3:
             pause()
-    sound = _render(np.concatenate(parts), np.random.default_rng(talker).random(), random)
+    sound = _render(np.concatenate(parts), np.random.default_rng(talker).random(), rng)
     return sound, Labels(Path("synthetic"), tuple(words), tuple(visemes), tuple(timed))
 
 
-def _render(targets: Floats, smallness: float, random: np.random.Generator) -> Floats:
+def _render(targets: Floats, smallness: float, rng: np.random.Generator) -> Floats:
     """Pulses and noise, each through its own moving filter."""
-    wobble = ndimage.gaussian_filter1d(random.normal(0, 0.3, (len(targets), 4)), 6, axis=0)
+    wobble = ndimage.gaussian_filter1d(rng.normal(0, 0.3, (len(targets), 4)), 6, axis=0)
     resonances = ndimage.gaussian_filter1d(targets[:, :4], 3, axis=0) * (0.95 + 0.2 * smallness + wobble)
     voice, noise = ndimage.gaussian_filter1d(targets[:, 4:], 0.8, axis=0).T
     samples = len(targets) * _STEP
     pitch = (95 + 100 * smallness) * np.linspace(1.1, 0.9, samples)
     pulses = np.diff(np.floor(np.cumsum(pitch / RATE_HZ)), prepend=0)
     window = {"nperseg": 4 * _STEP, "noverlap": 3 * _STEP}
-    hz, _, (buzz, hiss) = signal.stft([pulses, random.normal(0, 1, samples)], RATE_HZ, **window)
+    hz, _, (buzz, hiss) = signal.stft([pulses, rng.normal(0, 1, samples)], RATE_HZ, **window)
     hz, tract = hz[:, None], np.ones((len(hz), len(targets)), complex)
     for formant in (*resonances[:, :3].T, 3500.0, 4500.0):
         tract *= formant**2 / (formant**2 - hz**2 + 1j * hz * (70 + 0.03 * formant))
     band = np.exp(-2 * np.log((hz + 1) / resonances[:, 3]) ** 2 / 0.6)
     spectra = buzz[:, :-1] * np.abs(tract) * voice / np.hypot(1, hz / 1500) + hiss[:, :-1] * band * noise
     sound = signal.istft(np.pad(spectra, ((0, 0), (0, 1))), RATE_HZ, **window)[1]
-    return (0.4 * sound + random.normal(0, 3e-4, samples)).clip(-1, 1).astype(np.float32)
+    return (0.4 * sound + rng.normal(0, 3e-4, samples)).clip(-1, 1).astype(np.float32)
 
 
 def write_wav(path: Path, samples: Floats, rate_hz: int = RATE_HZ) -> None:
+    """Write mono samples as 16-bit PCM."""
     with atomic(path) as draft, wave.open(str(draft), "wb") as file:
         file.setparams((1, 2, rate_hz, 0, "NONE", ""))
         file.writeframes(np.round(samples * 32767).astype("<i2").tobytes())
@@ -112,10 +113,10 @@ def write_wav(path: Path, samples: Floats, rate_hz: int = RATE_HZ) -> None:
 
 def speak_corpus(folder: Path, seed: int = 0, *, talkers: int = 12, clips: int = 14) -> Path:
     """Write `clips` four-word sentences for each talker, with true TextGrids."""
-    random = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     for talker in range(talkers):
         for number in range(clips):
-            sound, labels = say(random.choice(WORDS, 4).tolist(), int(random.integers(2**31)), talker=talker)
+            sound, labels = say(rng.choice(WORDS, 4).tolist(), int(rng.integers(2**31)), talker=talker)
             path = folder / f"talker{talker + 1}" / f"synthetic{number:03}.wav"
             write_wav(path, sound)
             write_text(path.with_suffix(".TextGrid"), render_labels(labels, len(sound) / RATE_HZ))

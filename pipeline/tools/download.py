@@ -17,10 +17,10 @@ from urllib.request import Request, urlopen
 
 from tqdm import tqdm
 
-from visemic.data.archive import DAMAGE
 from visemic.data.corpus import TRANSCRIPTS
 from visemic.data.errors import InputError, UsageError, VisemicError
-from visemic.data.files import atomic, file_errors, write_text
+from visemic.data.files.archive import DAMAGE
+from visemic.data.files.disk import atomic, file_errors, write_text
 
 GRID_RECORD = "https://zenodo.org/api/records/3625687"
 GRID_TALKERS = tuple(number for number in range(1, 35) if number != 21)

@@ -1,52 +1,30 @@
-"""Exporting saved tracks in another format, and any stage's features."""
+"""Exporting any stage's features, with a manifest."""
 
 from __future__ import annotations
 
 import json
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from visemic.batch import Outcome
-from visemic.cache import Cache
 from visemic.data.errors import InputError, UsageError, VisemicError
-from visemic.data.files import atomic, write_text
-from visemic.data.folders import MEDIA_SUFFIXES, find_files
-from visemic.data.formats import format_of, load_track
-from visemic.data.formats.arrays import ARRAY_FORMATS, kaldi_key, save_frames
+from visemic.data.files.disk import atomic, write_text
+from visemic.data.files.protection import check_output
+from visemic.data.formats.arrays import ARRAY_FORMATS, MANIFEST_SUFFIX, kaldi_key, save_frames
 from visemic.data.frames import join
-from visemic.data.outputs import check_output, output_file
-from visemic.inputs import name_inputs
-from visemic.recording import Recording
-from visemic.workers import Workers
+from visemic.runtime.cache import Cache
+from visemic.runtime.inputs import name_inputs
+from visemic.runtime.outputs import Destination
+from visemic.runtime.recording import Recording
+from visemic.runtime.workers import Workers
 
 MANIFEST_VERSION = 1
-MANIFEST_SUFFIX = ".manifest.json"
 
 log = logging.getLogger("visemic")
-
-
-def saved_tracks(inputs: Sequence[Path], exclude: Path | None = None) -> Iterator[Outcome]:
-    """Each track in some files and folders, or why it cannot be read."""
-    for name, path in name_inputs(inputs, exclude, _find_tracks).items():
-        if path.suffix.lower() in MEDIA_SUFFIXES:
-            raise UsageError(f"{path}: is a recording; `decode` makes its track, and --stage its features")
-        try:
-            yield Outcome(name, path, load_track(path), None)
-        except InputError as error:
-            yield Outcome(name, path, None, error)
-
-
-def _find_tracks(folder: Path, exclude: Path | None) -> dict[str, Path]:
-    files = find_files(folder, {".json"}, exclude).items()
-    tracks = {n: p for n, p in files if format_of(p) == "json" and not p.name.endswith(MANIFEST_SUFFIX)}
-    if not tracks:
-        raise InputError(folder, "holds no saved tracks; for the features of recordings, give --stage")
-    return tracks
 
 
 @dataclass(frozen=True)
@@ -71,18 +49,18 @@ def export_features(
 
     A recording that fails is logged and listed in the manifest, and the others go on.
     """
-    from visemic.features import settings_of
+    from visemic.tools.features import settings_of
 
-    named = {each.suffix: name for name, each in ARRAY_FORMATS.items()}.get(Path(output).suffix.lower())
-    file = output_file(output, alone=len(inputs) == 1 and not inputs[0].is_dir(), known=bool(named))
-    format = (format or (named if file else "npz") or "").lower()
+    named = {kind.suffix: name for name, kind in ARRAY_FORMATS.items()}.get(Path(output).suffix.lower())
+    destination = Destination.choose(output, inputs, known_suffix=bool(named))
+    format = (format or (named if destination.is_file else "npz") or "").lower()
     if format not in ARRAY_FORMATS:
         raise UsageError(f"choose the features' format with -f, from {', '.join(ARRAY_FORMATS)}")
     manifest = {"version": MANIFEST_VERSION, "stage": stage, "format": format, "face": face}
     manifest["settings"] = settings_of(stage, model)
-    stem = file.with_suffix("") if file else Path(output, stage)
+    stem = destination.path.with_suffix("") if destination.is_file else destination.path / stage
     clips = [
-        _Clip(name, path, file or Path(output, f"{name}.{stage}{ARRAY_FORMATS[format].suffix}"))
+        _Clip(name, path, destination.file_for(name, f".{stage}{ARRAY_FORMATS[format].suffix}"))
         for name, path in name_inputs(inputs, Path(output)).items()
     ]
     done, failures = [], []
@@ -107,7 +85,7 @@ def export_features(
 def _export(
     stage: str, format: str, model: Path | None, face: int | None, cache: Cache, clip: _Clip
 ) -> dict[str, Any]:
-    from visemic.features import read_stage
+    from visemic.tools.features import read_stage
 
     check_output(clip.target, [clip.path, model])
     recording = Recording(clip.path, face=face)

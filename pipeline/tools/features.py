@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from visemic.bundled import BUNDLED
-from visemic.cache import Cache
 from visemic.data.errors import UsageError
 from visemic.data.frames import Frames
-from visemic.model import Model, load_model
-from visemic.recording import Recording
+from visemic.recognisers.model import Model
+from visemic.recognisers.store import load_model
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
+from visemic.stages.versions import VERSIONS
 
 STAGES = ("crops", "contours", "normalised", "pca", "symbols", "mfcc")
 _FITTED = ("pca", "symbols")
@@ -29,13 +31,13 @@ def read_stage(
     recording, cache = source if isinstance(source, Recording) else Recording(source), cache or Cache()
     chosen: Any = _model_for(stage, model)
     if stage == "mfcc":
-        from visemic.speech.model import cepstra_of
+        from visemic.recognisers.speech import cepstra_of
         from visemic.stages import mfcc, sound
 
         return iter(mfcc.features(cepstra_of(recording, cache, chosen.rate_hz if chosen else sound.RATE_HZ)))
     if stage in _FITTED:
         return iter((chosen.components if stage == "pca" else chosen.observe)(recording, cache))
-    from visemic.lips.watching import mouths_of, normalised_of
+    from visemic.recognisers.front_end import mouths_of, normalised_of
 
     key_frame_seconds = _key_frame_seconds(stage, chosen)
     if stage == "normalised":
@@ -54,13 +56,17 @@ def settings_of(stage: str, model: Path | None = None) -> dict[str, Any]:
         from visemic.stages import mfcc, sound
 
         rate_hz = chosen.rate_hz if chosen else sound.RATE_HZ
-        return {"version": mfcc.VERSION, "sample_rate_hz": rate_hz, "frame_rate_hz": mfcc.FRAME_RATE_HZ}
-    from visemic.stages import mouth, normalise, resample
+        return {
+            "version": VERSIONS["cepstra"],
+            "sample_rate_hz": rate_hz,
+            "frame_rate_hz": mfcc.FRAME_RATE_HZ,
+        }
+    from visemic.stages import resample
 
     key_frame_seconds = _key_frame_seconds(stage, chosen)
-    settings = {"tracking_version": mouth.VERSION, "key_frame_seconds": key_frame_seconds}
+    settings = {"tracking_version": VERSIONS["mouths"], "key_frame_seconds": key_frame_seconds}
     if stage in ("normalised", *_FITTED):
-        settings |= {"normalising_version": normalise.VERSION, "frame_rate_hz": resample.FRAME_RATE_HZ}
+        settings |= {"normalising_version": VERSIONS["normalised"], "frame_rate_hz": resample.FRAME_RATE_HZ}
     return settings | ({"model": chosen.key, "recipe": chosen.card.recipe} if stage in _FITTED else {})
 
 

@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visemic import api
-from visemic.batch import Outcome, decode_files
 from visemic.data.corpus import Corpus
 from visemic.data.errors import UsageError
-from visemic.data.files import write_text
-from visemic.data.formats import check_output
-from visemic.inputs import logged, save_outcome
-from visemic.labelling import score_outcomes
-from visemic.report import write_report
-from visemic.workers import Workers
+from visemic.data.files.disk import write_text
+from visemic.data.files.protection import check_output
+from visemic.decoding.files import Outcome, decode_files
+from visemic.decoding.request import make_request
+from visemic.labelling.references import score_outcomes
+from visemic.runtime.outputs import Destination
+from visemic.runtime.workers import Workers
+from visemic.tools.report import write_report
+from visemic.tools.tracks import TrackWriter, logged
 
 SYNTHETIC = "SYNTHETIC DEMO: a drawn talker. Its scores say nothing of accuracy on people."
 SCORES, REPORT, MODEL = "report.scores", "report.html", "model.npz"
@@ -26,6 +28,8 @@ log = logging.getLogger("visemic")
 
 
 class Run(NamedTuple):
+    """What became of each clip, and the lines to print."""
+
     outcomes: list[Outcome]
     summary: str
 
@@ -45,26 +49,22 @@ def run_folder(
         raise UsageError("give a corpus to train on or a model, not both")
     title, lines = f"visemic: {videos}", []
     if videos is None:
-        from visemic.demo import draw_corpus
+        from visemic.synthetic import draw_corpus
 
         log.info("Drawing the demo corpus in %s", output / "demo")
         drawn = draw_corpus(output / "demo")
-        videos, train, title, lines = (
-            drawn.test,
-            train or (None if model else drawn.train),
-            SYNTHETIC,
-            [SYNTHETIC],
-        )
+        videos, title, lines = drawn.test, SYNTHETIC, [SYNTHETIC]
+        if not (train or model):
+            train = drawn.train
     corpus = Corpus.open(videos, exclude=output)
     if train:
         check_output(model := output / MODEL)
         api.train(train, jobs=workers.jobs, scheduler=workers.scheduler, cache=cache).save(model)
         lines.append(f"Model: {model}")
-    request = api.make_request(videos, model, None, grammar, None, None, 1, None, cache)
+    request = make_request(videos, model=model, grammar=grammar, cache=cache)
     decoded = decode_files(request, {clip.name: clip.path for clip in corpus.clips}, workers)
-    outcomes = list(
-        logged(save_outcome(each, output / f"{each.name}.json", "json", [grammar]) for each in decoded)
-    )
+    writer = TrackWriter(Destination(output), "json", protected=[grammar])
+    outcomes = list(logged(map(writer.write, decoded)))
     evaluation = score_outcomes(corpus, outcomes, request, workers)
     for line in evaluation.skipped[sum(bool(outcome.error) for outcome in outcomes) :]:
         log.warning("Not scored: %s", line)

@@ -10,7 +10,7 @@ from typing import Any
 
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError
-from visemic.data.inventory import SILENCE
+from visemic.data.language.inventory import SILENCE
 
 FEW_SAMPLES = 20
 """A viseme with fewer examples than this is learned poorly."""
@@ -18,7 +18,9 @@ _MOST_LISTED = 10
 
 
 def model_facts(path: Path) -> dict[str, Any]:
-    from visemic.model import FORMAT, load_model
+    """What `info` says of a model, as JSON values."""
+    from visemic.recognisers.model import FORMAT
+    from visemic.recognisers.store import load_model
 
     model = load_model(path)
     return {
@@ -39,6 +41,7 @@ def model_facts(path: Path) -> dict[str, Any]:
 
 
 def describe_model(facts: dict[str, Any]) -> str:
+    """Lay out `model_facts` as text."""
     rows = {key: " ".join(value) if isinstance(value, list) else value for key, value in facts.items()}
     card = rows.pop("card")
     return "\n".join(
@@ -68,9 +71,11 @@ class Survey:
 
     @property
     def faultless(self) -> bool:
+        """Whether every clip and every word can be used."""
         return not (self.faults or self.unknown_words)
 
     def describe(self) -> str:
+        """Lay out the survey as text."""
         few = [name for name, count in self.samples.items() if count < FEW_SAMPLES]
         words = [f"{word} ({len(clips)}×, first in {clips[0]})" for word, clips in self.unknown_words.items()]
         lines = [
@@ -98,6 +103,7 @@ def _listed(heading: str, items: Sequence[str]) -> Iterator[str]:
 
 
 def survey_corpus(corpus: Corpus) -> Survey:
+    """Count and check a corpus from its headers and labels."""
     from tqdm import tqdm
 
     talkers = dict(Counter(clip.talker for clip in corpus.clips))
@@ -135,8 +141,8 @@ def _add_labels(survey: Survey, clip: Clip) -> list[int]:
         survey.timed_labels += 1
         return [viseme.id for viseme in labels.visemes]
     survey.transcripts += 1
-    spellings = {word: clip.lexicon.spellings(word) for word in labels.words}
-    unknown = [word for word, ways in spellings.items() if not ways]
+    pronunciations = {word: clip.lexicon.viseme_pronunciations(word) for word in labels.words}
+    unknown = [word for word, ways in pronunciations.items() if not ways]
     for word in unknown:
         survey.unknown_words.setdefault(word, []).append(clip.name)
-    return [] if unknown else [id for word in labels.words for id in spellings[word][0]]
+    return [] if unknown else [id for word in labels.words for id in pronunciations[word][0]]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
@@ -18,20 +19,26 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from visemic.batch import Request, decode_recording
-from visemic.cache import Cache
 from visemic.data.arrays import Floats, Pixels
-from visemic.data.errors import InputError
-from visemic.data.files import atomic
-from visemic.data.outputs import check_output
-from visemic.data.track import Gap, Track
-from visemic.demo.motion import animate
-from visemic.lips.watching import mouths_of
-from visemic.recording import Recording
+from visemic.data.errors import InputError, UsageError, VisemicError
+from visemic.data.files.disk import atomic
+from visemic.data.files.folders import PREVIEW_SUFFIX
+from visemic.data.files.protection import check_output
+from visemic.data.segments import Gap
+from visemic.data.track import Track
+from visemic.decoding.files import decode_recording
+from visemic.decoding.request import Request, make_request
+from visemic.recognisers.front_end import mouths_of
+from visemic.runtime.cache import Cache
+from visemic.runtime.inputs import check_transcript, name_inputs
+from visemic.runtime.outputs import Destination
+from visemic.runtime.recording import Recording
+from visemic.runtime.workers import Workers
 from visemic.stages.media import open_media
 from visemic.stages.mouth import EDGE_POINTS
 from visemic.stages.sound import read_sound
 from visemic.stages.video import Picture, Region, read_video
+from visemic.synthetic.motion import animate
 
 LONGER_SIDE_PIXELS = (480, 1280)
 """A picture is scaled into this range."""
@@ -42,16 +49,43 @@ _TICKS_PER_SECOND = 90_000
 _MARK = "visemic preview"
 _EDGE_COLOURS = ((60, 255, 120), (255, 230, 60))
 _SUBPIXELS = 16
+_SYSTEM_FONTS = ("DejaVuSans.ttf", "Arial.ttf", "arial.ttf")
 
 Shot = tuple[float, Pixels]
 
+log = logging.getLogger("visemic")
 
-class Job(NamedTuple):
+
+class Preview(NamedTuple):
+    """A recording, and the file that is to show it."""
+
     path: Path
     target: Path
 
 
-def write_preview(request: Request, job: Job) -> Track:
+def write_previews(inputs: Sequence[Path], output: str, jobs: int | None, **options: Any) -> None:
+    """Decode each input with the `options` of `make_request`, and write its preview."""
+    mp4 = output.lower().endswith(".mp4")
+    destination = Destination.choose(output, inputs, known_suffix=mp4)
+    if destination.is_file and not mp4:
+        raise UsageError(f"{destination.path}: a preview is an MP4, so its name must end in .mp4")
+    check_transcript(options["transcript"], inputs)
+    request = make_request(inputs[0], **options)
+    named = name_inputs(inputs, destination.path)
+    previews = [Preview(path, destination.file_for(name, PREVIEW_SUFFIX)) for name, path in named.items()]
+    tracks = Workers(jobs).map(partial(write_preview, request), previews, "Drawing")
+    for preview, track in zip(previews, tracks, strict=True):
+        if isinstance(track, UsageError):
+            raise track
+        if isinstance(track, VisemicError):
+            log.error("%s", track)
+            continue
+        for warning in track.warnings:
+            log.warning("%s: %s", preview.path, warning)
+        log.info("Wrote %s", preview.target)
+
+
+def write_preview(request: Request, job: Preview) -> Track:
     """Decode the recording, and show the track that is returned."""
     if not job.path.is_file():
         raise InputError(job.path, "is not a file" if job.path.exists() else "no such file")
@@ -81,7 +115,7 @@ def tracked_shots(recording: Recording, cache: Cache) -> Iterator[Shot]:
     pictures, size = read_video(recording.path, []), 0j
     for block in mouths_of(recording, cache, key_frame_seconds=0):
         for time, found, mouth in zip(block.times.tolist(), block.found, block.values, strict=True):
-            picture = next(each for each in pictures if each.time >= time)
+            picture = next(picture for picture in pictures if picture.time >= time)
             size = size or _shown_size(picture.size)
             image, onto = _fitted(picture, size)
             if found:
@@ -112,19 +146,23 @@ def _captioned(shots: Iterable[Shot], track: Track) -> Iterator[Shot]:
     timeline = track.timeline()
     for time, image in shots:
         moment = time + 0.01
-        now = timeline[max(bisect_right(timeline, moment, key=lambda each: each.start) - 1, 0)]
-        said = track.words[bisect_right(track.words, moment, key=lambda each: each.end) :][:1]
+        now = timeline[max(bisect_right(timeline, moment, key=lambda span: span.start) - 1, 0)]
+        said = track.words[bisect_right(track.words, moment, key=lambda span: span.end) :][:1]
         word = said[0].word if said and said[0].start <= moment else ""
         name, confidence = (now.reason, 0.0) if isinstance(now, Gap) else (now.name, now.confidence)
         yield time, np.vstack([image, _caption(image.shape[1], name, confidence, word)])
 
 
 @cache
-def font(pixels: int) -> ImageFont.FreeTypeFont:
-    """matplotlib's wheel has a font of many scripts. Importing it would take half a second."""
-    package = find_spec("matplotlib")
-    assert package and package.origin
-    return ImageFont.truetype(Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", pixels)
+def font(pixels: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Find a font of many scripts: matplotlib's if it is installed, or the system's. Pillow's own has few."""
+    fonts: list[Path | str] = list(_SYSTEM_FONTS)
+    if (package := find_spec("matplotlib")) and package.origin:
+        fonts.insert(0, Path(package.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf")
+    for name in fonts:
+        with suppress(OSError):
+            return ImageFont.truetype(name, pixels)
+    return ImageFont.load_default(pixels)
 
 
 @lru_cache(maxsize=1)

@@ -16,17 +16,8 @@ from tempfile import TemporaryDirectory, mkdtemp
 import numpy as np
 
 import visemic
-from visemic.bundled import BUNDLED
-from visemic.cache import Cache
-from visemic.data.arrays import Floats
-from visemic.data.corpus import Clip, Corpus
-from visemic.data.errors import InputError, UsageError
-from visemic.data.files import write_text
-from visemic.data.scoring import count_errors, pooled, spoken
-from visemic.data.track import Gap, Viseme
-from visemic.demo import draw_corpus, write_video
-from visemic.experiments import bench_peers as peers
-from visemic.experiments.bench_tools import (
+from benchmarks import peers
+from benchmarks.clocks import (
     at_1080p,
     command,
     frames_of,
@@ -35,12 +26,21 @@ from visemic.experiments.bench_tools import (
     seconds_of,
     with_head_motion,
 )
+from visemic.bundled import BUNDLED
+from visemic.data.arrays import Floats
+from visemic.data.corpus import Clip, Corpus
+from visemic.data.errors import InputError, UsageError
+from visemic.data.files.disk import write_text
+from visemic.data.scoring import count_errors, pooled, spoken
+from visemic.data.segments import Gap, Viseme
 from visemic.experiments.tables import Table, render_tables
-from visemic.labelling import reference_of
-from visemic.lips.model import LipModel
-from visemic.speech.formants import say, write_wav
+from visemic.labelling.references import reference_of
+from visemic.recognisers.lips import LipModel
+from visemic.runtime.cache import Cache
 from visemic.stages.media import open_media
 from visemic.stages.sound import RATE_HZ, read_sound
+from visemic.synthetic import draw_corpus, write_video
+from visemic.synthetic.voice import say, write_wav
 
 _CLIPS, _MOST_CLIPS = 100, 400
 _SHORT_SECONDS, _LONG_TIMES = 180, 10
@@ -77,10 +77,10 @@ class Bench:
         found = [reference_of(Cache.open(), clip) for clip in self.clips]
         if not all(found):
             raise InputError(self.clips[found.index(None)].path, "has no labels, which this benchmark needs")
-        return [spoken(viseme.id for viseme in each[0].visemes) for each in found if each]
+        return [spoken(viseme.id for viseme in file[0].visemes) for file in found if file]
 
     def accuracy(self, tracks: Iterable[Iterable[Viseme | Gap]]) -> float:
-        strings = (spoken(getattr(each, "id", 0) for each in track) for track in tracks)
+        strings = (spoken(getattr(viseme, "id", 0) for viseme in track) for track in tracks)
         return 100 * pooled(map(count_errors, self.references, strings)).accuracy
 
     @cached_property
@@ -126,9 +126,9 @@ def tracking(bench: Bench) -> Figures:
     for seed, clip in enumerate(bench.clips):
         frames, fps = frames_of(clip.path)
         for kind, shown in (("", frames), (", added head motion", with_head_motion(frames, fps, seed))):
-            for name, each in models.items():
-                tracks.setdefault(name + kind, []).append(visemic.decode(shown, fps=fps, model=each))
-    return ((f"accuracy %, {name}", bench.accuracy(each)) for name, each in tracks.items())
+            for name, model in models.items():
+                tracks.setdefault(name + kind, []).append(visemic.decode(shown, fps=fps, model=model))
+    return ((f"accuracy %, {name}", bench.accuracy(found)) for name, found in tracks.items())
 
 
 def hmms(_: Bench) -> Figures:
@@ -191,8 +191,11 @@ def joined(bench: Bench) -> Figures:
     for number, clip in enumerate(clips):
         write_video(folder / f"{number}.mp4", *frames_of(clip.path), preset="veryfast")
     _join(clips, folder / "all.mp4")
-    said, read = (id for each in bench.references for id in each), visemic.decode(folder / "all.mp4")
-    yield "accuracy %, joined", 100 * count_errors(list(said), spoken(each.id for each in read)).accuracy
+    said, read = (
+        (id for reference in bench.references for id in reference),
+        visemic.decode(folder / "all.mp4"),
+    )
+    yield "accuracy %, joined", 100 * count_errors(list(said), spoken(viseme.id for viseme in read)).accuracy
     yield "accuracy %, apart", bench.accuracy(visemic.decode(folder / f"{n}.mp4") for n in range(len(clips)))
 
 
@@ -221,14 +224,14 @@ def live(bench: Bench) -> Figures:
     yield "video: longest delay, seconds", max(delays)
     if bench.has_sound:
         delays.clear()
-        chunks = (np.split(each, range(RATE_HZ // 50, len(each), RATE_HZ // 50)) for each in bench.sounds)
+        chunks = (np.split(sound, range(RATE_HZ // 50, len(sound), RATE_HZ // 50)) for sound in bench.sounds)
         yield (
             "sound: accuracy %, live",
-            bench.accuracy(follow(each, 1 / 50, sample_rate=RATE_HZ) for each in chunks),
+            bench.accuracy(follow(sound, 1 / 50, sample_rate=RATE_HZ) for sound in chunks),
         )
         yield (
             "sound: accuracy %, offline",
-            bench.accuracy(visemic.decode(each, sample_rate=RATE_HZ) for each in bench.sounds),
+            bench.accuracy(visemic.decode(sound, sample_rate=RATE_HZ) for sound in bench.sounds),
         )
         yield "sound: longest delay, seconds", max(delays)
 

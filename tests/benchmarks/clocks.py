@@ -79,8 +79,8 @@ def at_1080p(frames: Sequence[Pixels]) -> Iterator[Pixels]:
 
 def with_head_motion(frames: Sequence[Pixels], fps: float, seed: int) -> list[Pixels]:
     """Swaying by up to 6% of the height, 8 degrees and 8% in size, at 0.3 to 1.2 Hz."""
-    random, (height, width) = np.random.default_rng(seed), frames[0].shape[:2]
-    rates, phases, moved = random.uniform(0.3, 1.2, 4), random.uniform(0, 2 * np.pi, 4), []
+    rng, (height, width) = np.random.default_rng(seed), frames[0].shape[:2]
+    rates, phases, moved = rng.uniform(0.3, 1.2, 4), rng.uniform(0, 2 * np.pi, 4), []
     for number, frame in enumerate(frames):
         x, y, roll, size = np.sin(2 * np.pi * rates * number / fps + phases)
         warp: Floats = cv2.getRotationMatrix2D((width / 2, height / 2), 8 * roll, 1 + 0.08 * size)

@@ -11,8 +11,8 @@ import av
 import numpy as np
 
 import visemic
+from benchmarks.clocks import seconds_of
 from visemic.data.arrays import Floats
-from visemic.experiments.bench_tools import seconds_of
 from visemic.models.hmm import DiscreteHmms, Prior, Samples, baum_welch, forward_scores, normalised
 from visemic.stages.quantise import SYMBOLS
 from visemic.stages.sound import RATE_HZ
@@ -46,14 +46,14 @@ def hmm_ratios() -> Iterator[tuple[str, float]]:
     """One model on segments as long as visemes, against the faster of hmmlearn's two implementations."""
     from hmmlearn.hmm import CategoricalHMM
 
-    random = np.random.default_rng(0)
-    lengths = random.integers(2, 10, _SAMPLES)
-    symbols, ends = random.integers(SYMBOLS, size=lengths.sum(), dtype=np.uint8), np.cumsum(lengths)
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(2, 10, _SAMPLES)
+    symbols, ends = rng.integers(SYMBOLS, size=lengths.sum(), dtype=np.uint8), np.cumsum(lengths)
     samples = Samples(
         ends - lengths, ends, np.zeros(_SAMPLES, int), np.tile(np.arange(3, dtype=np.int32), (_SAMPLES, 1))
     )
     start = DiscreteHmms(
-        normalised(np.triu(np.ones((1, 3, 3)))), random.dirichlet(np.ones(SYMBOLS), 3), np.ones(3)
+        normalised(np.triu(np.ones((1, 3, 3)))), rng.dirichlet(np.ones(SYMBOLS), 3), np.ones(3)
     )
     ours: dict[str, Callable[[], object]] = {
         "Baum-Welch": partial(
@@ -88,10 +88,12 @@ def hmm_ratios() -> Iterator[tuple[str, float]]:
 
 def sound_seconds(sounds: Sequence[Floats]) -> tuple[float, float]:
     """Ours and pocketsphinx's, from samples in memory."""
-    from visemic.experiments.acoustic_peer import PeerSettings, phone_loop
+    from benchmarks.speech_peer import PeerSettings, phone_loop
 
     readers = partial(visemic.decode, sample_rate=RATE_HZ), phone_loop(PeerSettings(3.0, 0.0))
     for read in readers:
         read(sounds[0])
-    ours, theirs = np.sum([[seconds_of(partial(read, each)) for read in readers] for each in sounds], axis=0)
+    ours, theirs = np.sum(
+        [[seconds_of(partial(read, sound)) for read in readers] for sound in sounds], axis=0
+    )
     return ours, theirs

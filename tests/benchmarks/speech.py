@@ -9,29 +9,29 @@ import time
 from pathlib import Path
 
 import numpy as np
+from clocks import command
 
 import visemic
 from visemic.bundled import BUNDLED
-from visemic.cache import Cache
 from visemic.data.corpus import Corpus
-from visemic.data.grammar import Grammar
-from visemic.data.inventory import bundled_inventory
-from visemic.data.lexicon import cmudict
-from visemic.data.pronounce import by_analogy
+from visemic.data.language.grammar import Grammar
+from visemic.data.language.inventory import bundled_inventory
+from visemic.data.language.lexicon import cmudict
+from visemic.data.language.pronounce import by_analogy
 from visemic.data.scoring import count_errors, pooled, spoken
-from visemic.decoding import Decoder
-from visemic.experiments.acoustic_peer import closures_met, hear_corpus
-from visemic.experiments.bench_tools import command
-from visemic.model import load_model
-from visemic.recording import Recording
-from visemic.speech.formants import write_wav
+from visemic.decoding.decoder import Decoder
+from visemic.recipes.speech_measures import closures_met, hear_corpus
+from visemic.recognisers.store import load_model
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
+from visemic.synthetic.voice import write_wav
 
 RATE = 16_000
 
 
 def accuracy(references, tracks):
     pairs = zip(references, tracks, strict=True)
-    errors = pooled(count_errors(*(spoken(v.id for v in each) for each in pair)) for pair in pairs)
+    errors = pooled(count_errors(*(spoken(v.id for v in side) for side in pair)) for pair in pairs)
     return f"{errors.accuracy:.1%}"
 
 
@@ -44,7 +44,7 @@ def cost(folder, *arguments):
 
 
 def joined_and_live(heard):
-    references, waits = [each.reference.visemes for each in heard], []
+    references, waits = [clip.reference.visemes for clip in heard], []
 
     def live(samples):
         def microphone():
@@ -57,19 +57,19 @@ def joined_and_live(heard):
             waits.append(now[0] - viseme.start)
             yield viseme
 
-    whole = decode(np.concatenate([each.samples for each in heard]))
-    print("apart", accuracy(references, [decode(each.samples) for each in heard]))
-    print("joined", accuracy([[viseme for each in references for viseme in each]], [whole]))
+    whole = decode(np.concatenate([clip.samples for clip in heard]))
+    print("apart", accuracy(references, [decode(clip.samples) for clip in heard]))
+    print("joined", accuracy([[viseme for reference in references for viseme in reference]], [whole]))
     print(
         "live",
-        accuracy(references, [list(live(each.samples)) for each in heard]),
+        accuracy(references, [list(live(clip.samples)) for clip in heard]),
         f"within {max(waits):.2f} s",
     )
 
 
 def grammars(heard, lexicon):
     model, kept, rejected, closed = load_model(BUNDLED["audio"]), [], [], []
-    frames = [list(model.observe(Recording(Path(), [each.samples], RATE), Cache())) for each in heard]
+    frames = [list(model.observe(Recording(Path(), [clip.samples], RATE), Cache())) for clip in heard]
     order = np.random.default_rng(0).permutation(len(heard))
     for first in range(0, len(order), 10):
         phrases = [heard[place].reference.words for place in np.roll(order, -first)[:10]]
@@ -79,9 +79,9 @@ def grammars(heard, lexicon):
             listed = heard[place].reference.words in phrases
             (kept if listed else rejected).append(track.rejected != listed)
     print(f"ten-phrase lists: {np.mean(kept):.1%} kept, {np.mean(rejected):.1%} of others rejected")
-    for each, blocks in zip(heard, frames, strict=True):
-        decoder = Decoder(model, Grammar.of_phrases([each.reference.words]), lexicon, forced=True)
-        closed += closures_met(each.reference.visemes, decoder.read(blocks, Recording(Path())).visemes)
+    for clip, blocks in zip(heard, frames, strict=True):
+        decoder = Decoder(model, Grammar.of_phrases([clip.reference.words]), lexicon, forced=True)
+        closed += closures_met(clip.reference.visemes, decoder.read(blocks, Recording(Path())).visemes)
     print(f"with the transcript, lips closed in time: {sum(closed)} of {len(closed)}")
 
 
@@ -89,14 +89,14 @@ def long_files(heard, folder, lexicon_path):
     for minutes in (3, 30, 10):
         takes = [heard[place % len(heard)] for place in range(20 * minutes)]
         path = folder / str(minutes) / "long.wav"
-        write_wav(path, np.concatenate([each.samples for each in takes]).clip(-1, 1))
+        write_wav(path, np.concatenate([cut.samples for cut in takes]).clip(-1, 1))
         print(
             minutes, "minutes:", cost(folder, "decode", path, "-o", path.with_suffix(".json"), "--no-cache")
         )
     (transcript := path.with_suffix(".txt")).write_text("\n".join(" ".join(t.reference.words) for t in takes))
     started = time.perf_counter()
     track = visemic.decode(path, transcript=transcript, lexicon=lexicon_path, cache=False)
-    offsets = np.cumsum([0, *(len(each.samples) / RATE for each in takes)])
+    offsets = np.cumsum([0, *(len(cut.samples) / RATE for cut in takes)])
     truth = [
         offset + w.start for offset, t in zip(offsets, takes, strict=False) for w in t.reference.timed_words
     ]
@@ -118,8 +118,8 @@ def silence(name, tracks):
 
 def room_noise(heard):
     """What lies 0.2 s or more before each sentence, alone."""
-    ends = (round((each.reference.timed_words[0].start - 0.2) * RATE) for each in heard)
-    return [decode(each.samples[:end]) for each, end in zip(heard, ends, strict=True) if end > RATE // 4]
+    ends = (round((clip.reference.timed_words[0].start - 0.2) * RATE) for clip in heard)
+    return [decode(clip.samples[:end]) for clip, end in zip(heard, ends, strict=True) if end > RATE // 4]
 
 
 def guesses():

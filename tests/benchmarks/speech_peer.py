@@ -3,46 +3,40 @@
 from __future__ import annotations
 
 import logging
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from visemic.cache import Cache
+from visemic.bundled import BUNDLED
 from visemic.data.arrays import Floats
 from visemic.data.corpus import Corpus
-from visemic.data.errors import InputError
-from visemic.data.inventory import MPEG4, SILENCE, bundled_inventory
-from visemic.data.labels import Labels
-from visemic.data.track import Track, Viseme
-from visemic.decoding import Decoder
-from visemic.evaluation import ClipScore, Evaluation
-from visemic.experiments.acoustic import examples_of, required_reference
+from visemic.data.errors import UsageError
+from visemic.data.language.inventory import MPEG4, SILENCE, bundled_inventory
+from visemic.data.segments import Viseme
+from visemic.experiments.acoustic import examples_of
 from visemic.experiments.tables import Table, render_tables
-from visemic.recording import Recording
-from visemic.speech.model import SpeechModel
-from visemic.speech.tuning import with_best_penalty
+from visemic.recipes.speech_measures import (
+    Heard,
+    Reader,
+    evaluate_reader,
+    figures_of,
+    hear_corpus,
+    model_reader,
+)
+from visemic.recognisers.speech import SpeechModel
+from visemic.recognisers.store import load_model
+from visemic.runtime.cache import Cache
+from visemic.runtime.workers import Workers, one_thread
 from visemic.stages import sphinx
-from visemic.stages.sound import read_sound
-from visemic.tuning import climb
-from visemic.workers import Workers, one_thread
+from visemic.training.speech.tuning import with_best_penalty
+from visemic.training.tuning import climb
 
-CLOSURE_SECONDS = 0.04
-CLOSED = MPEG4.index("PP")
 _DEVELOPMENT_CLIPS = 30
 
-Reader = Callable[[Floats], Sequence[Viseme]]
-"""From samples at 16 kHz."""
-
 log = logging.getLogger("visemic")
-
-
-class Heard(NamedTuple):
-    samples: Floats
-    reference: Labels
 
 
 class PeerSettings(NamedTuple):
@@ -68,15 +62,31 @@ def phone_loop(settings: PeerSettings) -> Reader:
 
     def read(samples: Floats) -> list[Viseme]:
         sphinx.hear(decoder, sphinx.pcm(samples))
-        phones = [(each, names.get(each.word, MPEG4[SILENCE])) for each in decoder.seg() or ()]
+        phones = [(phone, names.get(phone.word, MPEG4[SILENCE])) for phone in decoder.seg() or ()]
         return [Viseme(p.start_frame / rate, (p.end_frame + 1) / rate, MPEG4.index(n), n) for p, n in phones]
 
     return read
 
 
-def model_reader(model: SpeechModel) -> Reader:
-    decoder = Decoder(model)
-    return lambda samples: decoder.track(Recording(Path(), [samples], sphinx.RATE_HZ), Cache()).visemes
+def run_comparison(
+    corpora: Sequence[Path],
+    clips: Path | None,
+    development: Path,
+    development_clips: Path | None,
+    paths: Sequence[Path],
+) -> str:
+    """Compare the models at `paths`, or the bundled one. `clips` lists those of the first corpus."""
+    models = {}
+    for path in paths or [BUNDLED["audio"]]:
+        if not isinstance(model := load_model(path), SpeechModel):
+            raise UsageError(f"{path}: the model reads video, not audio")
+        models[str(path) if paths else "visemic"] = model
+    tests = {
+        str(folder): Corpus.open(folder, clips=None if place else clips)
+        for place, folder in enumerate(corpora)
+    }
+    tuning = Corpus.open(development, clips=development_clips)
+    return render_comparison(compare_with_pocketsphinx(models, tests, tuning, Cache.open()))
 
 
 def compare_with_pocketsphinx(
@@ -87,7 +97,7 @@ def compare_with_pocketsphinx(
     readers = {}
     for name, model in models.items():
         examples = examples_of(clips, model.rate_hz, Workers(), cache)
-        readers[name] = model_reader(with_best_penalty(model, examples, np.arange(len(model.inventory))))
+        readers[name] = model_reader(with_best_penalty(model, examples))
     log.info("Tuning pocketsphinx on %d clips", len(clips))
     settings = _tuned_peer(hear_corpus(Corpus(development.root, clips, development.lexicon), cache))
     readers["pocketsphinx"] = phone_loop(settings)
@@ -95,7 +105,7 @@ def compare_with_pocketsphinx(
     readers["pocketsphinx, no penalty"] = phone_loop(settings._replace(penalty=0.0))
     rows = []
     with one_thread():
-        for corpus, heard in ((name, hear_corpus(each, cache)) for name, each in tests.items()):
+        for corpus, heard in ((name, hear_corpus(folder, cache)) for name, folder in tests.items()):
             rows += [
                 {"corpus": corpus, "system": name, **figures_of(read, heard)}
                 for name, read in readers.items()
@@ -125,54 +135,10 @@ def render_comparison(figures: dict[str, Any]) -> str:
     return render_tables("", [table], markdown=False)
 
 
-def closures_met(reference: Sequence[Viseme], read: Sequence[Viseme]) -> list[bool]:
-    """For each p, b and m, whether the lips are shown closed during it or within CLOSURE_SECONDS of it."""
-    shown = [each for each in read if each.id == CLOSED]
-    return [
-        any(round(max(each.start - said.end, said.start - each.end), 6) <= CLOSURE_SECONDS for each in shown)
-        for said in reference
-        if said.id == CLOSED
-    ]
-
-
-def hear_corpus(corpus: Corpus, cache: Cache) -> list[Heard]:
-    heard = []
-    for clip in corpus.clips:
-        try:
-            heard.append(
-                Heard(np.concatenate(list(read_sound(clip.path, []))), required_reference(clip, cache))
-            )
-        except InputError as error:
-            log.warning("Left out for both systems: %s", error)
-    if not heard:
-        raise InputError(corpus.root, "holds no clip with both sound and a usable transcript")
-    return heard
-
-
-def _evaluate(read: Reader, heard: Sequence[Heard]) -> Evaluation:
-    tracks = (Track("", 0.0, tuple(read(each.samples))) for each in heard)
-    return Evaluation(
-        MPEG4, tuple(ClipScore("", t, h.reference, False) for t, h in zip(tracks, heard, strict=True))
-    )
-
-
 def _tuned_peer(heard: Sequence[Heard]) -> PeerSettings:
     @cache
     def edits(weight: float, penalty: float) -> int:
-        return _evaluate(phone_loop(PeerSettings(weight, penalty)), heard).errors.edits
+        return evaluate_reader(phone_loop(PeerSettings(weight, penalty)), heard).errors.edits
 
     weight = climb(lambda value: edits(value, 0.0), 3.0, 1.0, lowest=1.0)
     return PeerSettings(weight, climb(lambda value: edits(weight, value), 0.0, 2.0))
-
-
-def figures_of(read: Reader, heard: Sequence[Heard]) -> dict[str, Any]:
-    read(heard[0].samples)  # loads the compiled search
-    started = time.process_time()
-    evaluation = _evaluate(read, heard)
-    speed = sum(len(each.samples) for each in heard) / sphinx.RATE_HZ / (time.process_time() - started)
-    met = [
-        each for clip in evaluation.clips for each in closures_met(clip.reference.visemes, clip.track.visemes)
-    ]
-    kept = ("clips", "accuracy", "interval", "boundary_error_seconds", "calibration_error")
-    figures = {key: value for key, value in evaluation.figures().items() if key in kept}
-    return figures | {"closures": len(met), "closures_met": sum(met), "times_real_time": speed}

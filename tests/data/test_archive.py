@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from visemic.data import archive
-from visemic.data.archive import flatten, read_archive, rebuild, write_archive
 from visemic.data.errors import InputError
+from visemic.data.files import archive
+from visemic.data.files.archive import flatten, read_archive, rebuild, write_archive
 
 
 @dataclass(frozen=True)

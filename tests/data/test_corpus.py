@@ -4,9 +4,10 @@ import pytest
 
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError
-from visemic.data.folders import find_media
+from visemic.data.files.folders import find_media
 from visemic.data.labels import Labels, save_labels
-from visemic.data.track import Track, Viseme, Word
+from visemic.data.segments import Viseme, Word
+from visemic.data.track import Track
 
 
 def said(corpus):
@@ -104,7 +105,7 @@ def test_one_talkers_folder_uses_the_files_of_the_corpus_above(write, tmp_path):
     write("transcripts.tsv", "ana/a\tX-ray\nbo/a\tno\n")
     corpus = Corpus.open(tmp_path / "ana")
     assert said(corpus) == {"a": "x-ray"}
-    assert corpus.lexicon.spellings("x-ray") == [(11, 5, 7, 9, 11)]
+    assert corpus.lexicon.viseme_pronunciations("x-ray") == [(11, 5, 7, 9, 11)]
 
 
 @pytest.mark.parametrize(("name", "clips"), [("grid", 991), ("an4", 1078), ("arabic-commands", 3600)])

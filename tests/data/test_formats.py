@@ -16,21 +16,13 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 from visemic.data.errors import InputError, UsageError
-from visemic.data.formats import (
-    FORMATS,
-    check_output,
-    format_of,
-    load_track,
-    parse_track,
-    render_track,
-    save_labels,
-    save_track,
-    suffix_of,
-)
+from visemic.data.files.protection import check_output
+from visemic.data.formats import FORMATS, format_of, render_track, save_track, suffix_of
 from visemic.data.formats.rhubarb import mouth_cues
-from visemic.data.inventory import MPEG4, bundled_inventory
-from visemic.data.labels import Labels, read_labels
-from visemic.data.track import Gap, Reading, Track, Viseme, Word
+from visemic.data.labels import Labels, read_labels, save_labels
+from visemic.data.language.inventory import MPEG4, bundled_inventory
+from visemic.data.segments import Gap, Reading, Viseme, Word
+from visemic.data.track import Track, load_track, parse_track
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from visemic.data.frames import Frames, join, with_context
-from visemic.data.track import Gap, Track, Viseme
+from visemic.data.segments import Gap, Viseme
+from visemic.data.track import Track
 
 
 @settings(derandomize=True, deadline=None, database=None)

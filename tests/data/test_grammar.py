@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from visemic.data.errors import InputError
-from visemic.data.grammar import read_grammar
+from visemic.data.language.grammar import read_grammar
 
 
 def sentences(grammar, longest=4):

@@ -5,10 +5,11 @@ import pytest
 from praatio import textgrid
 
 from visemic.data.errors import InputError
-from visemic.data.inventory import bundled_inventory
 from visemic.data.labels import read_labels
-from visemic.data.lexicon import Lexicon
-from visemic.data.track import Track, Viseme, Word
+from visemic.data.language.inventory import bundled_inventory
+from visemic.data.language.lexicon import Lexicon
+from visemic.data.segments import Viseme, Word
+from visemic.data.track import Track
 
 PHONES = [(0.2, 0.3, "B"), (0.3, 0.5, "IY1")]
 VISEMES = [(0, 0.2, "sil"), (0.2, 0.3, "PP"), (0.3, 0.5, "ih"), (0.5, 1, "sil")]

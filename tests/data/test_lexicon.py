@@ -1,8 +1,8 @@
 import pytest
 
 from visemic.data.errors import InputError
-from visemic.data.inventory import MPEG4, Inventory, bundled_inventory
-from visemic.data.lexicon import Lexicon, cmudict
+from visemic.data.language.inventory import MPEG4, Inventory, bundled_inventory
+from visemic.data.language.lexicon import Lexicon, cmudict
 
 
 def test_the_english_map_is_the_contracts():
@@ -23,7 +23,7 @@ def test_lookups_forgive_capitals_accents_and_curly_apostrophes():
     assert lexicon.pronunciations("CAFÉ") == cmudict()["cafe"]
     assert lexicon.pronunciations("Don’t") == cmudict()["don't"]
     assert lexicon.pronunciations("kubernetes") == lexicon.pronunciations("") == []
-    assert lexicon.spellings("pat") == lexicon.spellings("mat") == [(1, 11, 4)]
+    assert lexicon.viseme_pronunciations("pat") == lexicon.viseme_pronunciations("mat") == [(1, 11, 4)]
 
 
 def test_a_lexicon_replaces_entries_in_any_dialect_of_the_format(saved):
@@ -45,7 +45,7 @@ def test_another_language_brings_its_own_visemes(saved):
     inventory = Inventory.read(saved("visemes.tsv", "viseme\tphonemes\nPP\tb m\nAA\ta, aː\nuv\tq χ\tKK\n"))
     assert (inventory.names[15:], inventory.exports) == (("uv",), {"uv": "kk"})
     lexicon = Lexicon.read(saved("lexicon.dict", "قام\tq ˈaː m\n"), inventory)
-    assert lexicon.spellings("قَامَ") == [(15, 10, 1)]
+    assert lexicon.viseme_pronunciations("قَامَ") == [(15, 10, 1)]
     assert lexicon.pronunciations("zoo") == []
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from visemic.data.inventory import MPEG4, bundled_inventory
-from visemic.data.lexicon import cmudict
-from visemic.data.pronounce import by_analogy, guess_pronunciation
+from visemic.data.language.inventory import MPEG4, bundled_inventory
+from visemic.data.language.lexicon import cmudict
+from visemic.data.language.pronounce import by_analogy, guess_pronunciation
 from visemic.data.scoring import count_errors, pooled, spoken
 
 

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from visemic.data.errors import InputError
-from visemic.data.files import atomic, read_rows, read_text, write_text
-from visemic.data.text import split_words
+from visemic.data.files.disk import atomic, write_text
+from visemic.data.files.text import read_rows, read_text
+from visemic.data.language.text import split_words
 
 
 @pytest.mark.parametrize(

@@ -16,10 +16,10 @@ from visemic.models.tying import untied
 
 def noisy(seed, count=400, codebooks=10):
     """Three visemes of four. Each codebook shows the truth in a few samples, and noise in the rest."""
-    random = np.random.default_rng(seed)
-    truth = random.integers(3, size=count)
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(3, size=count)
     shown = np.where(
-        random.random((count, codebooks)) < 0.35, truth[:, None], random.integers(3, size=(count, codebooks))
+        rng.random((count, codebooks)) < 0.35, truth[:, None], rng.integers(3, size=(count, codebooks))
     )
     edges = 4 * np.arange(count + 1)
     return np.repeat(shown, 4, axis=0), Segments(

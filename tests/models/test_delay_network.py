@@ -3,33 +3,33 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from visemic.models.delay_network import UNLABELLED, DelayNetwork, Learner, gradients
+from visemic.models.delay_network import UNLABELLED, DelayNetwork, Optimiser, gradients
 
 
-def small(random, states=6):
-    network = DelayNetwork.random(np.ones(3), (1, 2), 8, states, random)
-    return replace(network, weights=random.normal(size=(8, states)).astype(np.float32))
+def small(rng, states=6):
+    network = DelayNetwork.random(np.ones(3), (1, 2), 8, states, rng)
+    return replace(network, weights=rng.normal(size=(8, states)).astype(np.float32))
 
 
 @pytest.mark.parametrize("shape", [(5, 2), (5, 2, 2)])
 def test_gradients_match_finite_differences(shape):
-    random = np.random.default_rng(0)
-    network = replace(small(random).astype(np.float64), bias=np.zeros(6))
-    batch = random.normal(size=(11, 2, 3)), random.integers(UNLABELLED, 3, shape), random.random((2, 2, 8))
+    rng = np.random.default_rng(0)
+    network = replace(small(rng).astype(np.float64), bias=np.zeros(6))
+    batch = rng.normal(size=(11, 2, 3)), rng.integers(UNLABELLED, 3, shape), rng.random((2, 2, 8))
     for array, gradient in zip(network.parameters, gradients(network, *batch)[1], strict=True):
-        step = 1e-6 * random.normal(size=array.shape)
+        step = 1e-6 * rng.normal(size=array.shape)
         before = gradients(network, *batch)[0]
         array += step
         assert gradients(network, *batch)[0] - before == pytest.approx((gradient * step).sum(), rel=1e-3)
 
 
 def test_it_learns_a_label_that_lies_in_a_later_frame():
-    random = np.random.default_rng(0)
-    learner = Learner(DelayNetwork.random(np.ones(3), (1, 2), 16, 3, random), 0.02, random)
+    rng = np.random.default_rng(0)
+    optimiser = Optimiser(DelayNetwork.random(np.ones(3), (1, 2), 16, 3, rng), 0.02, rng)
     for step in range(200):
-        features = np.eye(3, dtype=np.float32)[labels := random.integers(3, size=(26, 4))]
-        learner.learn(features, labels[5:-1], step / 200)
-    assert learner.network.score(features[:, 0]).argmax(axis=1).tolist() == labels[5:-1, 0].tolist()
+        features = np.eye(3, dtype=np.float32)[labels := rng.integers(3, size=(26, 4))]
+        optimiser.step(features, labels[5:-1], step / 200)
+    assert optimiser.network.score(features[:, 0]).argmax(axis=1).tolist() == labels[5:-1, 0].tolist()
 
 
 def test_likelihoods_divide_by_the_priors_and_share_silence():

@@ -20,13 +20,13 @@ seeded = settings(max_examples=20, deadline=None, derandomize=True)
 
 
 def case(seed, *, longest=12, models=1, states=3, exits=(1, 1, 1)):
-    random = np.random.default_rng(seed)
-    lengths = np.append(random.integers(1, longest, 30), 8)
-    ends, symbols = np.cumsum(lengths), random.integers(6, size=lengths.sum(), dtype=np.uint8)
-    tied = np.arange(3) + 3 * random.integers(states // 3, size=(len(ends), 3))
-    samples = Samples(ends - lengths, ends, random.integers(models, size=len(ends)), tied.astype(np.int32))
-    moves = normalised(np.triu(random.random((models, 3, 3)) + 0.1))
-    return DiscreteHmms(moves, random.dirichlet(np.ones(6), states), np.array(exits, float)), symbols, samples
+    rng = np.random.default_rng(seed)
+    lengths = np.append(rng.integers(1, longest, 30), 8)
+    ends, symbols = np.cumsum(lengths), rng.integers(6, size=lengths.sum(), dtype=np.uint8)
+    tied = np.arange(3) + 3 * rng.integers(states // 3, size=(len(ends), 3))
+    samples = Samples(ends - lengths, ends, rng.integers(models, size=len(ends)), tied.astype(np.int32))
+    moves = normalised(np.triu(rng.random((models, 3, 3)) + 0.1))
+    return DiscreteHmms(moves, rng.dirichlet(np.ones(6), states), np.array(exits, float)), symbols, samples
 
 
 def oracle(hmms, **options):

@@ -17,11 +17,11 @@ from visemic.models.transformation import (
 FLOOR = np.full(2, 1e-3)
 
 
-def random_hmms(random, symbols=3, gaussians=2):
+def random_hmms(rng, symbols=3, gaussians=2):
     shape = 3 * symbols, gaussians, 2
-    weights = random.dirichlet(np.full(gaussians, 5), shape[0])
-    mixtures = Mixtures(weights, random.normal(size=shape), random.uniform(0.5, 2, shape))
-    return GaussianHmms(mixtures, random.uniform(0.3, 0.8, (symbols, 3)))
+    weights = rng.dirichlet(np.full(gaussians, 5), shape[0])
+    mixtures = Mixtures(weights, rng.normal(size=shape), rng.uniform(0.5, 2, shape))
+    return GaussianHmms(mixtures, rng.uniform(0.3, 0.8, (symbols, 3)))
 
 
 def oracle(hmms, symbols):
@@ -42,8 +42,8 @@ def closed(features):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_likelihood_and_occupancy_match_hmmlearn(seed):
-    random = np.random.default_rng(seed)
-    hmms, symbols, features = random_hmms(random), np.array([1, 2, 1]), random.normal(size=(25, 2))
+    rng = np.random.default_rng(seed)
+    hmms, symbols, features = random_hmms(rng), np.array([1, 2, 1]), rng.normal(size=(25, 2))
     likelihood, posteriors = oracle(hmms, symbols).score_samples(closed(features))
     occupancy = expect(hmms, symbols, features)
     assert occupancy.log_likelihood == pytest.approx(likelihood, abs=1e-3)
@@ -51,8 +51,8 @@ def test_likelihood_and_occupancy_match_hmmlearn(seed):
 
 
 def test_reestimated_means_weights_and_transitions_match_hmmlearn():
-    random = np.random.default_rng(0)
-    hmms, symbols, takes = random_hmms(random), np.array([1, 2]), random.normal(size=(20, 30, 2))
+    rng = np.random.default_rng(0)
+    hmms, symbols, takes = random_hmms(rng), np.array([1, 2]), rng.normal(size=(20, 30, 2))
     statistics, model = Statistics.empty(hmms), oracle(hmms, symbols)
     for features in takes:
         expect(hmms, symbols, features, statistics)
@@ -64,8 +64,8 @@ def test_reestimated_means_weights_and_transitions_match_hmmlearn():
 
 
 def test_optional_silences_sum_over_every_choice():
-    random = np.random.default_rng(1)
-    hmms, features = random_hmms(random), random.normal(size=(20, 2))
+    rng = np.random.default_rng(1)
+    hmms, features = random_hmms(rng), rng.normal(size=(20, 2))
     choices = ([*a, 1, *b, 2, *c] for a, b, c in product([[], [0]], repeat=3))
     each = [oracle(hmms, np.array(symbols)).score(closed(features)) for symbols in choices]
     got = expect(hmms, np.array([0, 1, 0, 2, 0]), features).log_likelihood

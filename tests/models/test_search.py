@@ -7,24 +7,24 @@ from hmmlearn.hmm import CategoricalHMM
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from visemic.data.grammar import Grammar
+from visemic.data.language.grammar import Grammar
 from visemic.models.graph import NO_WORD, free_loop, word_graph
 from visemic.models.search import HmmSet, LevelBuilder, Pruning, Search, best_path
 from visemic.models.tying import untied
 
 
-def random_hmms(random, symbols, members, longest, *, summed=False, contexts=False):
-    moves = np.triu(random.random((symbols, members, 3, 3)) + 0.1)
-    durations = random.normal(size=(symbols, longest + 1))
+def random_hmms(rng, symbols, members, longest, *, summed=False, contexts=False):
+    moves = np.triu(rng.random((symbols, members, 3, 3)) + 0.1)
+    durations = rng.normal(size=(symbols, longest + 1))
     for row in durations:
-        row[: random.integers(1, 3)] = row[random.integers(3, longest + 2) :] = -np.inf
+        row[: rng.integers(1, 3)] = row[rng.integers(3, longest + 2) :] = -np.inf
     tying = untied(symbols)
     if contexts:
-        tying = 2 * tying + random.integers(2, size=tying.shape)
+        tying = 2 * tying + rng.integers(2, size=tying.shape)
     with np.errstate(divide="ignore"):
         log_moves = np.log(moves / moves.sum(axis=-1, keepdims=True))
-    weights = random.dirichlet(np.ones(members), symbols)
-    return HmmSet(tying, log_moves, -random.random((symbols, 3)), weights, durations, summed)
+    weights = rng.dirichlet(np.ones(members), symbols)
+    return HmmSet(tying, log_moves, -rng.random((symbols, 3)), weights, durations, summed)
 
 
 def segment_score(hmms, scores, symbol, left, right):
@@ -68,9 +68,9 @@ def brute_force(hmms, scores, cut):
     st.integers(0, 2**31), st.integers(1, 6), st.integers(1, 3), st.booleans(), st.booleans(), st.booleans()
 )
 def test_level_building_matches_brute_force(seed, frames, members, summed, contexts, cut):
-    random = np.random.default_rng(seed)
-    hmms = random_hmms(random, 3, members, 4, summed=summed, contexts=contexts)
-    scores = random.normal(size=(frames, 18, members))
+    rng = np.random.default_rng(seed)
+    hmms = random_hmms(rng, 3, members, 4, summed=summed, contexts=contexts)
+    scores = rng.normal(size=(frames, 18, members))
     expected = brute_force(hmms, scores, cut)
     paths = LevelBuilder(hmms, range(1, 7), cut=cut).build(scores)
     assert paths.keys() == expected.keys()
@@ -80,13 +80,13 @@ def test_level_building_matches_brute_force(seed, frames, members, summed, conte
 
 
 def test_a_summed_segment_scores_as_hmmlearn_does():
-    random = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     durations = np.full((2, 13), -np.inf)
     durations[1, 12] = 0
     hmms = replace(
-        random_hmms(random, 2, 1, 12, summed=True), log_exits=np.zeros((2, 3)), log_durations=durations
+        random_hmms(rng, 2, 1, 12, summed=True), log_exits=np.zeros((2, 3)), log_durations=durations
     )
-    emissions, symbols = random.dirichlet(np.ones(8), 6), random.integers(8, size=12)
+    emissions, symbols = rng.dirichlet(np.ones(8), 6), rng.integers(8, size=12)
     oracle = CategoricalHMM(3, n_features=8)
     oracle.startprob_, oracle.emissionprob_ = np.array([1.0, 0, 0]), emissions[3:]
     oracle.transmat_ = np.exp(hmms.log_transitions[1, 0])

@@ -5,9 +5,9 @@ from visemic.models.tying import ContextStatistics, roots_of, tie_states, untied
 
 def statistics():
     """Symbols 1 and 2 are alike, and either on its left shifts the first state of symbol 4."""
-    random = np.random.default_rng(0)
-    contexts = random.integers((6, 6, 5, 3), size=(20_000, 4))
-    features = random.normal(size=(len(contexts), 2)) + np.array([0, 9, 9, 20, 30, 45])[contexts[:, :1]]
+    rng = np.random.default_rng(0)
+    contexts = rng.integers((6, 6, 5, 3), size=(20_000, 4))
+    features = rng.normal(size=(len(contexts), 2)) + np.array([0, 9, 9, 20, 30, 45])[contexts[:, :1]]
     features[(contexts[:, 0] == 4) & (contexts[:, 3] == 0) & np.isin(contexts[:, 1], (1, 2))] += 8
     return ContextStatistics.of_frames(contexts, features)
 

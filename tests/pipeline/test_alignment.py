@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import visemic
-from visemic.alignment import align_clip
-from visemic.cache import Cache
 from visemic.data.corpus import Corpus
 from visemic.data.scoring import spoken
-from visemic.demo import draw_utterance, write_video
-from visemic.speech.formants import write_wav
+from visemic.labelling.alignment import align_clip
+from visemic.runtime.cache import Cache
 from visemic.stages.sound import RATE_HZ, read_sound
+from visemic.synthetic import draw_utterance, write_video
+from visemic.synthetic.voice import write_wav
 
 
 @pytest.fixture(scope="module")

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from visemic import cache as cache_module
-from visemic.cache import Cache
 from visemic.data.errors import UsageError
 from visemic.data.frames import Frames, join
-from visemic.recording import Recording
+from visemic.runtime import cache as cache_module
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
+from visemic.stages.versions import VERSIONS
 
 
 class Chain:
@@ -42,7 +43,9 @@ class Chain:
 
 
 @pytest.fixture
-def chain(tmp_path):
+def chain(tmp_path, monkeypatch):
+    for stage in ("first", "second"):
+        monkeypatch.setitem(VERSIONS, stage, 1)
     return Chain(tmp_path)
 
 

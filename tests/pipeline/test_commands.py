@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,13 @@ def test_make_passes_any_path_as_it_is(tmp_path):
         "--",
         odd,
     ]
+
+
+def test_the_version(cli):
+    assert cli("--version").out == f"visemic {version('visemic')}\n"
+
+
+def test_decode_goes_through_the_api(folder, cli, monkeypatch):
+    calls = []
+    monkeypatch.setattr("visemic.api.decode_all", lambda inputs, **options: calls.append(inputs) or [])
+    assert cli("decode", folder).code == 0 and calls == [[folder]]

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import visemic
 from visemic.data.corpus import Corpus
 from visemic.data.scoring import count_errors, spoken
-from visemic.demo import draw_utterance, write_video
 from visemic.stages.video import read_video
+from visemic.synthetic import draw_utterance, write_video
 
 PHRASES = ["we are", "use up", "banana", "transit", "father joke", "five fish"]
 
@@ -47,6 +47,12 @@ def test_a_still_face_is_silence(talker):
     face = draw_utterance("", talker, talker=talker).frames[0]
     grain = np.random.default_rng(talker).normal(0, 2, (60, *face.shape[:2], 1))
     assert ids(visemic.decode((face + grain).clip(0, 255).astype(np.uint8), fps=25)) == []
+
+
+@pytest.mark.xfail(strict=True, reason="the bundled model has not been trained on heads that move in silence")
+def test_new_faces_that_only_sway_are_silence():
+    faces = (np.tile(draw_utterance("", talker, talker=talker).frames, (4, 1, 1, 1)) for talker in range(10))
+    assert [ids(visemic.decode(frames, fps=25)) for frames in faces] == [[]] * 10
 
 
 def test_a_known_face_that_only_sways_is_silence(read):
@@ -116,7 +122,7 @@ def test_a_new_model_reuses_the_tracked_mouth(drawn, drawn_model, tmp_path, monk
     clip = next(drawn.test.rglob("*.mp4"))
     expected = visemic.decode(clip, model=drawn_model, cache=False)
     visemic.decode(clip)
-    monkeypatch.setattr("visemic.lips.watching.read_video", None)
+    monkeypatch.setattr("visemic.recognisers.front_end.read_video", None)
     assert visemic.decode(clip, model=drawn_model) == expected
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from visemic.data.corpus import Corpus
 from visemic.data.errors import UsageError, VisemicError
-from visemic.download import download_grid, grid_sentence, parse_talkers
+from visemic.tools.download import download_grid, grid_sentence, parse_talkers
 
 MEMBERS = ["s1/bbaf2n.mpg", "../../swwzzs.mpg", "__MACOSX/s1/._bbaf2n.mpg", "s1/Thumbs.db", "../evil.mpg"]
 

@@ -6,11 +6,11 @@ import pytest
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError
 from visemic.data.frames import join
-from visemic.data.inventory import MPEG4
-from visemic.data.lexicon import Lexicon
-from visemic.demo import OTHER_WORDS, PAPER_ITEMS, draw_corpus, draw_face, draw_utterance, plan_speech
+from visemic.data.language.inventory import MPEG4
+from visemic.data.language.lexicon import Lexicon
 from visemic.stages.mouth import track_mouths
 from visemic.stages.video import pictures_of, read_video
+from visemic.synthetic import OTHER_WORDS, PAPER_ITEMS, draw_corpus, draw_face, draw_utterance, plan_speech
 
 
 def test_its_words_use_every_viseme():
@@ -25,7 +25,10 @@ def test_labels_tile_the_clip_and_spell_the_words():
     visemes = said.labels.visemes
     assert (visemes[0].start, visemes[-1].end) == (0, said.duration)
     assert all(one.end == other.start for one, other in pairwise(visemes))
-    assert tuple(v.id for v in visemes[1:-1]) == Lexicon().spellings("we")[0] + Lexicon().spellings("are")[0]
+    assert (
+        tuple(v.id for v in visemes[1:-1])
+        == Lexicon().viseme_pronunciations("we")[0] + Lexicon().viseme_pronunciations("are")[0]
+    )
 
 
 def test_the_seed_fixes_every_pixel():

@@ -2,16 +2,16 @@ import csv
 import json
 import shutil
 import struct
+from pathlib import Path
 
-import kaldiio
 import numpy as np
 import pytest
 
 from visemic.data.frames import join
-from visemic.demo import draw_utterance, plan_speech, write_video
-from visemic.features import STAGES, read_stage
-from visemic.speech.formants import say, write_wav
-from visemic.workers import one_thread
+from visemic.runtime.workers import one_thread
+from visemic.synthetic import draw_utterance, plan_speech, write_video
+from visemic.synthetic.voice import say, write_wav
+from visemic.tools.features import STAGES, read_stage
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,19 @@ def table(path):
     with path.open() as file:
         header, *rows = csv.reader(file)
     return header, np.array(rows, float)
+
+
+def kaldi_matrices(script):
+    """Follows each line to its binary float matrix, as Kaldi's "I/O mechanisms" page lays one out."""
+    matrices = {}
+    for key, place in (line.split(" ", 1) for line in script.read_text().splitlines()):
+        name, _, offset = place.rpartition(":")
+        content = Path(name).read_bytes()
+        assert content[: int(offset)] == f"{key} ".encode()
+        mark, four, rows, again, columns = struct.unpack_from("<5sbibi", content, int(offset))
+        assert (mark, four, again) == (b"\0BFM ", 4, 4)
+        matrices[key] = np.frombuffer(content, "<f4", offset=int(offset) + 15).reshape(rows, columns)
+    return matrices
 
 
 def test_a_saved_track_converts_without_its_recording(tmp_path, cli):
@@ -91,7 +104,7 @@ def test_the_other_formats_hold_the_same_numbers(clip, tmp_path, cli, stage):
     header, cells = table(tmp_path / f"{stem}.csv")
     assert header[:4] == ["start", "end", "found", "f0"] and np.allclose(cells, np.hstack([timing, rows]))
     assert np.allclose(table(tmp_path / f"{stem}.times.csv")[1], timing)
-    assert np.allclose(kaldiio.load_scp(str(tmp_path / f"{stage}.scp"))["ana/my%20č%25"], rows)
+    assert np.allclose(kaldi_matrices(tmp_path / f"{stage}.scp")["ana/my%20č%25"], rows)
     htk, discrete = (tmp_path / f"{stem}.htk").read_bytes(), stage == "symbols"
     period, width = 400_000 if stage == "contours" else 200_000, rows.shape[1] * (2 if discrete else 4)
     assert struct.unpack(">iihh", htk[:12]) == (frames.size, period, width, 10 if discrete else 9)

@@ -3,8 +3,8 @@ import json
 import numpy as np
 
 from visemic.bundled import BUNDLED
-from visemic.data.inventory import MPEG4
-from visemic.speech.formants import write_wav
+from visemic.data.language.inventory import MPEG4
+from visemic.synthetic.voice import write_wav
 
 
 def test_a_corpus_is_checked(tmp_path, cli):

@@ -3,15 +3,15 @@ import numpy as np
 import pytest
 
 import visemic
-from visemic.cache import Cache
 from visemic.data.frames import join
-from visemic.demo import draw_utterance, write_video
-from visemic.lips.watching import mouths_of
-from visemic.preview import CAPTION_PIXELS
-from visemic.recording import Recording
-from visemic.speech.formants import say, write_wav
+from visemic.recognisers.front_end import mouths_of
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
 from visemic.stages.sound import read_sound
 from visemic.stages.video import read_video
+from visemic.synthetic import draw_utterance, write_video
+from visemic.synthetic.voice import say, write_wav
+from visemic.tools.preview import CAPTION_PIXELS
 
 
 def pictures(path):

@@ -5,14 +5,15 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from visemic.batch import Outcome
 from visemic.data.errors import InputError
-from visemic.data.inventory import MPEG4
 from visemic.data.labels import Labels
-from visemic.data.track import Gap, Track, Viseme, Word
-from visemic.demo import animate, plan_speech, write_video
-from visemic.evaluation import ClipScore, Evaluation
-from visemic.report import write_report
+from visemic.data.language.inventory import MPEG4
+from visemic.data.segments import Gap, Viseme, Word
+from visemic.data.track import Track
+from visemic.decoding.files import Outcome
+from visemic.labelling.evaluation import ClipScore, Evaluation
+from visemic.synthetic import animate, plan_speech, write_video
+from visemic.tools.report import write_report
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")

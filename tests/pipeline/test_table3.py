@@ -1,9 +1,8 @@
 import json
 from types import SimpleNamespace
 
-from visemic.cache import Cache
 from visemic.data.corpus import Corpus
-from visemic.data.inventory import MPEG4
+from visemic.data.language.inventory import MPEG4
 from visemic.experiments.table3_report import Results, write_results
 from visemic.experiments.table3_samples import (
     PAPER_ROWS,
@@ -15,8 +14,9 @@ from visemic.experiments.table3_samples import (
     samples_in,
 )
 from visemic.experiments.table3_systems import LADDER, Trial
-from visemic.lips.footage import gathered
-from visemic.workers import Workers
+from visemic.runtime.cache import Cache
+from visemic.runtime.workers import Workers
+from visemic.training.lips.corpus import labelled_clips
 
 
 def test_the_table_on_the_drawn_talker(drawn, tmp_path, cli):
@@ -54,15 +54,15 @@ def test_the_stand_ins_have_the_papers_viseme_counts(drawn, tmp_path):
 
 def test_a_phrase_is_cut_at_its_word_boundaries(drawn):
     items, corpus = choose_items(Corpus.open(drawn.test / "talker1"), None)
-    with gathered(corpus, Workers(1), Cache.open()) as footage:
-        clip = next(each for each in footage if each.labels.words == ("use", "up"))
+    with labelled_clips(corpus, Workers(1), Cache.open()) as clips:
+        clip = next(each for each in clips if each.labels.words == ("use", "up"))
     (sample,), (first, last) = samples_in(clip, items), clip.labels.timed_words
     assert (sample.start, sample.end, sample.item.text) == (first.start, last.end, "use up")
 
 
 def test_no_fold_trains_on_its_own_clips_or_their_copies():
-    footage = [SimpleNamespace(clip=SimpleNamespace(name=str(n)), key=n % 18) for n in range(20)]
-    folds = cross_validation(footage, {"3", "4"}, 0)
+    clips = [SimpleNamespace(clip=SimpleNamespace(name=str(n)), key=n % 18) for n in range(20)]
+    folds = cross_validation(clips, {"3", "4"}, 0)
     assert [each.clip.name for each in folds[0].test] == ["3", "4"]
     assert sorted(int(each.clip.name) for fold in folds for each in fold.test) == list(range(20))
     assert not any({each.key for each in train} & {each.key for each in test} for train, test in folds)

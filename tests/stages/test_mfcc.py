@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from visemic.data.frames import join
-from visemic.speech.formants import say
 from visemic.stages import mfcc
 from visemic.stages.sound import from_arrays
+from visemic.synthetic.voice import say
 
 
 def features(blocks, rate_hz=16_000, **options):

@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from visemic.data.frames import Frames, join
-from visemic.demo import draw_utterance
 from visemic.stages.describe import FEATURES
 from visemic.stages.mouth import track_mouths
 from visemic.stages.normalise import normalise
@@ -12,6 +11,7 @@ from visemic.stages.pca import fit_pca
 from visemic.stages.quantise import SYMBOLS, Codebooks
 from visemic.stages.resample import resample
 from visemic.stages.video import pictures_of
+from visemic.synthetic import draw_utterance
 
 TEXT = "mouth show father we are joke"
 
@@ -92,9 +92,9 @@ def test_components_are_uncorrelated_and_fall_in_size(features):
 
 
 def test_each_frame_takes_its_nearest_codeword():
-    random = np.random.default_rng(0)
-    values = random.normal(size=(600, 10)).astype(np.float32)
-    books = Codebooks.fit(values, 3, 0.5, random)
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(600, 10)).astype(np.float32)
+    books = Codebooks.fit(values, 3, 0.5, rng)
     assert books.codewords.shape == (3, SYMBOLS, 5)
     for chosen, codewords, symbols in zip(
         books.features, books.codewords, books.symbols(values).T, strict=True

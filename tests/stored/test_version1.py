@@ -17,8 +17,9 @@ WORDS = {"grammar": ["mouth show fish", "mouth joe fish", "we are"], "nbest": 2}
 def assert_same_track(track, stored):
     """Another processor may round the confidences differently."""
     for part in ("visemes", "gaps", "words", "nbest"):
-        got, wanted = ([astuple(row) for row in getattr(one, part)] for one in (track, stored))
-        assert got == [pytest.approx(row, abs=0.0099) for row in wanted]
+        for got, wanted in zip(getattr(track, part), getattr(stored, part), strict=True):
+            for one, other in zip(astuple(got), astuple(wanted), strict=True):
+                assert one == (pytest.approx(other, abs=0.005) if isinstance(other, float) else other)
     assert (track.duration, track.rejected) == (stored.duration, stored.rejected)
 
 

@@ -12,16 +12,16 @@ from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader
 
-from visemic.data.files import write_text
-from visemic.data.folders import PREVIEW_SUFFIX
-from visemic.data.inventory import MPEG4, SILENCE
-from visemic.data.outputs import check_output
+from visemic.data.files.disk import write_text
+from visemic.data.files.folders import PREVIEW_SUFFIX
+from visemic.data.files.protection import check_output
+from visemic.data.language.inventory import MPEG4, SILENCE
 from visemic.data.scoring import pair_up
 from visemic.data.track import Track
 
 if TYPE_CHECKING:
-    from visemic.batch import Outcome
-    from visemic.evaluation import ClipScore, Evaluation
+    from visemic.decoding.files import Outcome
+    from visemic.labelling.evaluation import ClipScore, Evaluation
 
 
 def write_report(
@@ -97,7 +97,7 @@ def _faces() -> dict[str, str]:
     """The drawn talker showing each viseme, which stands in where the browser cannot play a recording."""
     import cv2
 
-    from visemic.demo.face import Pose, draw_face
+    from visemic.synthetic.face import Pose, draw_face
 
     faces = {name: draw_face(name, pose=Pose(y=-0.1, scale=1.35), size=(240, 240)) for name in MPEG4}
     files = {

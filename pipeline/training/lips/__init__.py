@@ -1,1 +1,1 @@
-"""Visemes from the picture: the lip model, its recipes and its training."""
+"""Training and adapting lip models."""

@@ -9,27 +9,27 @@ from functools import partial
 import numpy as np
 
 from visemic.bundled import BUNDLED
-from visemic.cache import Cache
 from visemic.data.arrays import Floats
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError, UsageError
-from visemic.data.inventory import SILENCE
-from visemic.lips.footage import Footage, gathered, takes_of
-from visemic.lips.front import Front, Screening, train_projection
-from visemic.lips.model import LipModel
-from visemic.lips.recipes import LipRecipe, NetworkRecipe
-from visemic.lips.training import card_of, with_times
-from visemic.model import Model, load_model
+from visemic.data.language.inventory import Inventory
+from visemic.decoding.decoder import FreeLoop
 from visemic.models.delay_network import DelayNetwork
-from visemic.models.graph import free_loop
-from visemic.models.search import Search
-from visemic.models.tying import STATES, roots_of
-from visemic.recording import Recording
-from visemic.workers import Workers, one_thread
+from visemic.recognisers.lips import LipModel
+from visemic.recognisers.model import Model
+from visemic.recognisers.store import load_model
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
+from visemic.runtime.workers import Workers, one_thread
+from visemic.training.cards import adapted_card
+from visemic.training.lips.corpus import LabelledClip, cuts_of, labelled_clips
+from visemic.training.lips.network import Front, Sampler, train_projection
+from visemic.training.lips.recipes import LipRecipe, ProjectionRecipe
+from visemic.training.lips.training import lip_card, with_times
 
 _RECIPE = LipRecipe(
-    disguise=0.5,
-    network=NetworkRecipe(steps_per_second=6, least_steps=50, most_steps=600, rate=1.5e-3, scrambling=0.2),
+    augmentation=0.5,
+    network=ProjectionRecipe(steps_per_second=6, least_steps=50, most_steps=600, rate=1.5e-3, scrambling=0.2),
 )
 _KEPT = 0.25
 """Of the old weights. A minute of speech lacks most contexts, and these must not be forgotten."""
@@ -44,34 +44,30 @@ def adapt_lips(
         raise UsageError("only a lip model of the default recipe can be adapted to video")
     if corpus.lexicon.inventory.names != model.inventory.names:
         raise InputError(corpus.root, "its visemes are not the model's; give it the model's visemes.tsv")
-    with gathered(corpus, workers, cache, transcripts=transcripts) as footage:
-        footage = with_times(footage, model.inventory, workers, seed, model)
-        footage = list(workers.results(partial(_watch_and_listen, model, cache), footage))
-        if not any(len(take.speech) for take in takes_of(footage)):
+    with labelled_clips(corpus, workers, cache, transcripts=transcripts) as clips:
+        clips = with_times(clips, model.inventory, workers, seed, model)
+        clips = list(workers.results(partial(_watch_and_listen, model, cache), clips))
+        if not any(len(cut.speech) for cut in cuts_of(clips)):
             raise InputError(corpus.root, "holds no speech to adapt to")
-        return adapted(model, footage, workers, seed)
+        return adapted(model, clips, workers, seed)
 
 
-def adapted(model: LipModel, footage: Sequence[Footage], workers: Workers, seed: int) -> LipModel:
+def adapted(model: LipModel, clips: Sequence[LabelledClip], workers: Workers, seed: int) -> LipModel:
+    """Fine-tune the model's projection on clips whose visemes are timed."""
     assert model.projection and _RECIPE.network
-    screening = Screening(takes_of(footage), _RECIPE, workers, np.random.default_rng(seed))
+    sampler = Sampler(cuts_of(clips), _RECIPE, workers, np.random.default_rng(seed))
     with one_thread():
-        tuned = train_projection(
-            Front(model.pca, model.hmms.tying, model.projection), screening, _RECIPE.network
+        trained = train_projection(
+            Front(model.pca, model.hmms.tying, model.projection), sampler, _RECIPE.network
         )
-    old, new = model.card, card_of(footage, model.card.recipe)
-    card = replace(
-        old,
-        description=f"Adapted to {len(footage)} clips of one person, from this model: {old.description}",
-        talkers=old.talkers + new.talkers,
-        seconds=old.seconds + new.seconds,
-        clip_hashes=tuple(sorted({*old.clip_hashes, *new.clip_hashes})),
+    card = adapted_card(model.card, lip_card(clips, model.card.recipe))
+    network, short_context = (
+        _blend(model.projection.network, trained.network),
+        _blend(model.projection.short_context, trained.short_context),
     )
-    network, glance = (
-        _blend(model.projection.network, tuned.network),
-        _blend(model.projection.glance, tuned.glance),
+    return replace(
+        model, card=card, projection=replace(trained, network=network, short_context=short_context)
     )
-    return replace(model, card=card, projection=replace(tuned, network=network, glance=glance))
 
 
 def _blend(old: DelayNetwork, new: DelayNetwork) -> DelayNetwork:
@@ -81,31 +77,32 @@ def _blend(old: DelayNetwork, new: DelayNetwork) -> DelayNetwork:
     return blend.astype(np.float16)
 
 
-def _watch_and_listen(model: LipModel, cache: Cache, footage: Footage) -> Footage:
+def _watch_and_listen(model: LipModel, cache: Cache, labelled: LabelledClip) -> LabelledClip:
     """Label a clip that has no transcript by sight and sound together, which err in different ways."""
-    if footage.labels.path != footage.clip.path:
-        return footage
-    recording, visemes = Recording(footage.clip.path), roots_of(model.hmms.tying) // STATES
-    heard = _heard(recording, cache, len(model.inventory), model.frame_rate_hz)
-    search = Search(
-        model.hmms, free_loop(len(model.inventory)), replace(model.pruning, beam=2 * model.pruning.beam)
-    )
+    if labelled.labels.path != labelled.clip.path:
+        return labelled
+    recording = Recording(labelled.clip.path)
+    heard = _heard(recording, cache, model.inventory, model.frame_rate_hz)
+    wider = replace(model, pruning=replace(model.pruning, beam=2 * model.pruning.beam))
+    search = FreeLoop(wider).search()
     for block in model.observe(recording, cache):
         places = np.minimum(search.frames + np.arange(block.size), len(heard) - 1)
         seen = model.score(block.values) * block.found[:, None, None]
-        search.push(seen + _HEARING_WEIGHT * heard[places][:, visemes, None])
+        search.push(seen + _HEARING_WEIGHT * heard[places][:, model.state_visemes, None])
     if not (path := search.best() or search.leading()):
-        return footage
+        return labelled
     rate = model.frame_rate_hz
-    return footage.labelled([(each.start / rate, each.end / rate, each.symbol) for each in path.segments])
+    return labelled.with_visemes(
+        [(segment.start / rate, segment.end / rate, segment.symbol) for segment in path.segments]
+    )
 
 
-def _heard(recording: Recording, cache: Cache, visemes: int, frame_rate_hz: int) -> Floats:
+def _heard(recording: Recording, cache: Cache, inventory: Inventory, frame_rate_hz: int) -> Floats:
     """(frames, visemes) the speech model's best score for each viseme, at the lip model's rate."""
     speech = load_model(BUNDLED["audio"])
-    owners = roots_of(speech.hmms.tying) // STATES
+    owners = speech.state_visemes
     blocks = (speech.score(block.values)[..., 0] for block in speech.observe(recording, cache))
-    ids = [id if id < len(speech.inventory) else SILENCE for id in range(visemes)]
+    ids = inventory.nearest_in(speech.inventory)
     scores = np.vstack(
         [np.column_stack([block[:, owners == id].max(axis=1) for id in ids]) for block in blocks]
     )

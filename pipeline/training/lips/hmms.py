@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visemic.confidence import Calibration
 from visemic.data.arrays import Floats, Ints
 from visemic.data.frames import Frames, join
-from visemic.data.inventory import SILENCE, Inventory
-from visemic.lips.disguise import NO_SEGMENT, Showing
-from visemic.lips.front import Front
-from visemic.lips.model import LipModel, Members
-from visemic.lips.recipes import LipRecipe, Search
-from visemic.lips.watching import KEY_FRAME_SECONDS
-from visemic.model import Card
+from visemic.data.language.inventory import SILENCE, Inventory
 from visemic.models.boosting import Ensemble, Segments, log_durations, member_shares
 from visemic.models.hmm import normalised, phase_counts
 from visemic.models.search import HmmSet, Pruning
 from visemic.models.tying import STATES, roots_of
+from visemic.recognisers.confidence import Calibration
+from visemic.recognisers.front_end import KEY_FRAME_SECONDS
+from visemic.recognisers.lips import LipModel, Members
+from visemic.recognisers.model import Card
 from visemic.stages.quantise import SYMBOLS, Codebooks
 from visemic.stages.resample import FRAME_RATE_HZ
+from visemic.training.lips.augmentation import NO_SEGMENT, Augmented
+from visemic.training.lips.network import Front
+from visemic.training.lips.recipes import LipRecipe, SearchWeights
 
 TABLE_2_SECONDS = (
     np.array([[1, 1, 2, 1, 1, 3, 2, 1, 1, 2, 1, 1, 2, 2], [6, 7, 8, 7, 7, 8, 8, 6, 6, 8, 6, 8, 8, 8]]) / 10
@@ -35,7 +35,7 @@ _MOST_HYPOTHESES = 1500
 _USUAL_REJECTION = 45.0
 
 
-class Rehearsal(NamedTuple):
+class HmmTrainingSet(NamedTuple):
     """Training samples, end to end, as the quantiser sees them."""
 
     values: Floats
@@ -43,51 +43,58 @@ class Rehearsal(NamedTuple):
 
     @staticmethod
     def of(
-        showings: Iterable[Showing], front: Front, recipe: LipRecipe, random: np.random.Generator
-    ) -> Rehearsal:
+        draws: Iterable[Augmented], front: Front, recipe: LipRecipe, rng: np.random.Generator
+    ) -> HmmTrainingSet:
+        """Cut the projected features into one sample for each viseme that is said."""
         pieces, contexts = [], []
-        for showing in showings:
-            values, unused = showing.values, np.zeros(len(showing.values))
+        for augmented in draws:
+            values, unused = augmented.values, np.zeros(len(augmented.values))
             if front.projection:
                 values = join(front.projection.project([Frames(unused, unused, unused, values)])).values
-            starts = np.flatnonzero(np.diff(showing.segments, prepend=NO_SEGMENT - 1))
+            starts = np.flatnonzero(np.diff(augmented.segments, prepend=NO_SEGMENT - 1))
             for start, end in zip(starts, [*starts[1:], len(values)], strict=True):
-                if showing.segments[start] == NO_SEGMENT:
+                if augmented.segments[start] == NO_SEGMENT:
                     continue
-                if showing.contexts[start, 0] == SILENCE and end - start > _SILENCE_FRAMES:
-                    start = random.choice(
-                        [start, end - _SILENCE_FRAMES, random.integers(start, end - _SILENCE_FRAMES)]
+                if augmented.contexts[start, 0] == SILENCE and end - start > _SILENCE_FRAMES:
+                    start = rng.choice(
+                        [start, end - _SILENCE_FRAMES, rng.integers(start, end - _SILENCE_FRAMES)]
                     )
                     end = start + _SILENCE_FRAMES
                 pieces.append(values[start:end].astype(np.float16))
-                contexts.append(showing.contexts[start, :3])
-        table, order = np.array(contexts), random.permutation(len(pieces))
+                contexts.append(augmented.contexts[start, :3])
+        table, order = np.array(contexts), rng.permutation(len(pieces))
         kept = np.concatenate(
             [order[table[order, 0] == k][: recipe.samples_per_viseme] for k in np.unique(table[:, 0])]
         )
         edges = np.cumsum([0, *(len(pieces[i]) for i in kept)])
-        return Rehearsal(
+        return HmmTrainingSet(
             np.vstack([pieces[i] for i in kept], dtype=np.float32),
             Segments(edges[:-1], edges[1:], table[kept]),
         )
 
 
 class Back(NamedTuple):
+    """The codebooks, and the training set in their symbols."""
+
     codebooks: Codebooks
     symbols: Ints
-    """Of the rehearsal."""
+    """Of the training_set."""
     segments: Segments
 
     @staticmethod
-    def quantising(rehearsal: Rehearsal, count: int, share: float, random: np.random.Generator) -> Back:
-        codebooks = Codebooks.fit(rehearsal.values, count, share, random)
-        blocks = np.array_split(rehearsal.values, len(rehearsal.values) // 2000 + 1)
-        return Back(codebooks, np.vstack([codebooks.symbols(block) for block in blocks]), rehearsal.segments)
+    def quantising(training_set: HmmTrainingSet, count: int, share: float, rng: np.random.Generator) -> Back:
+        """Fit so many codebooks, each on a `share` of the features, and quantise the training set."""
+        codebooks = Codebooks.fit(training_set.values, count, share, rng)
+        blocks = np.array_split(training_set.values, len(training_set.values) // 2000 + 1)
+        return Back(
+            codebooks, np.vstack([codebooks.symbols(block) for block in blocks]), training_set.segments
+        )
 
 
 def assemble(
-    front: Front, back: Back, ensemble: Ensemble, search: Search, inventory: Inventory, card: Card
+    front: Front, back: Back, ensemble: Ensemble, search: SearchWeights, inventory: Inventory, card: Card
 ) -> LipModel:
+    """Put the trained parts together as a model with the usual settings."""
     count, shares, segments = len(ensemble.emissions), member_shares(ensemble.alphas), back.segments
     frequencies = [normalised(np.bincount(seen, minlength=SYMBOLS) + 1.0) for seen in back.symbols.T[:count]]
     log_emissions = np.log(ensemble.emissions).swapaxes(1, 2).astype(np.float16)
@@ -109,6 +116,7 @@ def assemble(
             summed=not search.one_path,
         )
     return LipModel(
+        front_end=LipModel.front_ends[-1],
         card=card,
         inventory=inventory,
         hmms=hmms,
@@ -137,7 +145,7 @@ def _log_priors(segments: Segments, tying: Ints) -> Floats:
     return np.log(counts / counts.mean())
 
 
-def _durations(segments: Segments, inventory: Inventory, search: Search) -> Floats:
+def _durations(segments: Segments, inventory: Inventory, search: SearchWeights) -> Floats:
     fitted = log_durations(segments, len(inventory), _LONGEST_FRAMES)
     unseen, frames = ~np.isfinite(fitted).any(axis=1), np.arange(_LONGEST_FRAMES + 1)
     table = np.where(frames > 0, search.duration_weight * np.nan_to_num(fitted, neginf=0), -np.inf)

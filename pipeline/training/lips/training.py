@@ -10,35 +10,29 @@ from functools import partial
 import numpy as np
 
 from visemic.bundled import BUNDLED
-from visemic.cache import Cache
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError, VisemicError
 from visemic.data.frames import Frames, join
-from visemic.data.inventory import Inventory
-from visemic.lips.back import Back, Rehearsal, assemble
-from visemic.lips.disguise import show
-from visemic.lips.footage import Footage, Take, gathered, takes_of
-from visemic.lips.front import Front, Screening, fit_front
-from visemic.lips.model import LipModel
-from visemic.lips.recipes import ALIGNING, LipRecipe, named_recipe
-from visemic.lips.silent import flat_start, realign
-from visemic.model import Card, load_model
+from visemic.data.language.inventory import Inventory
 from visemic.models.boosting import boost
+from visemic.recognisers.lips import LipModel
+from visemic.recognisers.model import Card
+from visemic.recognisers.store import load_model
+from visemic.runtime.cache import Cache
+from visemic.runtime.workers import Workers, one_thread
 from visemic.stages.quantise import SYMBOLS
-from visemic.tuning import (
-    LEAST_VISEMES,
-    Example,
-    calibrated,
-    climb,
-    edits,
-    judged,
-    shortfalls,
-    with_rejection,
-)
-from visemic.workers import Workers, one_thread
+from visemic.training.cards import TrainingClip, card_of
+from visemic.training.held_out import HeldOut
+from visemic.training.lips.augmentation import augment
+from visemic.training.lips.corpus import Cut, LabelledClip, cuts_of, labelled_clips
+from visemic.training.lips.hmms import Back, HmmTrainingSet, assemble
+from visemic.training.lips.network import Front, Sampler, fit_front
+from visemic.training.lips.realignment import flat_start, realign
+from visemic.training.lips.recipes import ALIGNING, LipRecipe, named_recipe
+from visemic.training.tuning import LEAST_VISEMES, Example, Rejection, tune_confidence, tune_penalty
 
-_MOST_HELD_OUT_TAKES = 80
-_REHEARSALS_A_TAKE = 6
+_MOST_HELD_OUT_CUTS = 80
+_DRAWS_A_CUT = 6
 _PENALTY_STEP = 0.5
 _REALIGNMENTS = 3
 _LONGEST_FLAT_SECONDS = 15.0
@@ -52,66 +46,76 @@ def train_lips(
 ) -> LipModel:
     """A clip that cannot be used, or whose transcript does not match its sound, is skipped and logged."""
     recipe, inventory = named_recipe(recipe), corpus.lexicon.inventory
-    with gathered(corpus, workers, cache) as footage:
-        footage = with_times(footage, inventory, workers, seed)
-        if not any(len(take.speech) for take in takes_of(footage)):
+    with labelled_clips(corpus, workers, cache) as clips:
+        clips = with_times(clips, inventory, workers, seed)
+        if not any(len(cut.speech) for cut in cuts_of(clips)):
             raise InputError(corpus.root, "its labels hold no speech")
-        if unseen := unseen_visemes(takes_of(footage), inventory):
+        if unseen := unseen_visemes(cuts_of(clips), inventory):
             log.warning(
                 "%s: no samples of %s, so the model cannot read those", corpus.root, ", ".join(unseen)
             )
-        return fit_lips(footage, inventory, recipe, workers, seed)
+        return fit_lips(clips, inventory, recipe, workers, seed)
 
 
 def fit_lips(
-    footage: Sequence[Footage], inventory: Inventory, recipe: LipRecipe, workers: Workers, seed: int
+    clips: Sequence[LabelledClip], inventory: Inventory, recipe: LipRecipe, workers: Workers, seed: int
 ) -> LipModel:
-    random = np.random.default_rng(seed)
-    takes, held_out = hold_out(takes_of(footage), recipe.held_out_share, random)
+    """Fit every stage to clips whose visemes are timed, and tune on some that are held out."""
+    rng = np.random.default_rng(seed)
+    cuts, held_out = hold_out(cuts_of(clips), recipe.held_out_share, rng)
     with one_thread():
-        screening = Screening(takes, recipe, workers, random)
-        front = fit_front(screening, len(inventory))
-        back = Back.quantising(rehearse(screening, front), recipe.codebooks, recipe.codebook_share, random)
+        sampler = Sampler(cuts, recipe, workers, rng)
+        front = fit_front(sampler, len(inventory))
+        back = Back.quantising(hmm_training_set(sampler, front), recipe.codebooks, recipe.codebook_share, rng)
         ensemble = boost(back.symbols, SYMBOLS, back.segments, front.tying, recipe.boosting)
-        return tuned(
-            assemble(front, back, ensemble, recipe.search, inventory, card_of(footage, recipe.name)), held_out
+        return tune_lips(
+            assemble(front, back, ensemble, recipe.search, inventory, lip_card(clips, recipe.name)), held_out
         )
 
 
-def rehearse(screening: Screening, front: Front) -> Rehearsal:
-    count = min(screening.recipe.rehearsals, _REHEARSALS_A_TAKE * len(screening.takes))
-    return Rehearsal.of(screening.showings(count, front.pca), front, screening.recipe, screening.random)
+def hmm_training_set(sampler: Sampler, front: Front) -> HmmTrainingSet:
+    """Draw and project the samples that the codebooks and the HMMs are fitted to."""
+    count = min(sampler.recipe.hmm_cuts, _DRAWS_A_CUT * len(sampler.cuts))
+    return HmmTrainingSet.of(sampler.draws(count, front.pca), front, sampler.recipe, sampler.rng)
 
 
-def unseen_visemes(takes: Sequence[Take], inventory: Inventory) -> list[str]:
-    seen = {id for take in takes for id in take.speech["context"][:, 0].tolist()}
+def unseen_visemes(cuts: Sequence[Cut], inventory: Inventory) -> list[str]:
+    """The names of the visemes that no cut has a sample of."""
+    seen = {id for cut in cuts for id in cut.speech["context"][:, 0].tolist()}
     return [name for id, name in enumerate(inventory.names) if id and id not in seen]
 
 
-def card_of(footage: Sequence[Footage], recipe: str) -> Card:
-    talkers, seconds = {each.clip.talker for each in footage}, sum(each.parts[-1][2] for each in footage)
-    description = f"Trained on {len(footage)} clips of video."
-    return Card(
-        recipe, description, len(talkers), round(seconds, 1), tuple(sorted(each.key for each in footage))
-    )
+def lip_card(clips: Sequence[LabelledClip], recipe: str) -> Card:
+    """The card of a model that was trained on these clips."""
+    sources = [TrainingClip(labelled.clip.talker, labelled.key) for labelled in clips]
+    seconds = sum(labelled.parts[-1][2] for labelled in clips)
+    return card_of(recipe, f"Trained on {len(clips)} clips of video.", sources, seconds)
 
 
 def with_times(
-    footage: Sequence[Footage],
+    clips: Sequence[LabelledClip],
     inventory: Inventory,
     workers: Workers,
     seed: int,
     start: LipModel | None = None,
-) -> list[Footage]:
+) -> list[LabelledClip]:
     """Give the silent clips timed visemes: by the model `start`, or by a flat start and small models."""
-    timed, silent = ([each for each in footage if bool(each.labels.visemes) == has] for has in (True, False))
+    timed, silent = (
+        [labelled for labelled in clips if bool(labelled.labels.visemes) == has] for has in (True, False)
+    )
     if not silent:
         return timed
     if start:
         return timed + _realigned(start, silent, workers)
-    short = [each for each in silent if each.labels.timed_words or each.parts[-1][2] <= _LONGEST_FLAT_SECONDS]
+    short = [
+        labelled
+        for labelled in silent
+        if labelled.labels.timed_words or labelled.parts[-1][2] <= _LONGEST_FLAT_SECONDS
+    ]
     if long := [
-        each for each in silent if each.parts[-1][2] > _LONGEST_FLAT_SECONDS and not each.labels.timed_words
+        labelled
+        for labelled in silent
+        if labelled.parts[-1][2] > _LONGEST_FLAT_SECONDS and not labelled.labels.timed_words
     ]:
         bundled = load_model(BUNDLED["video"])
         assert isinstance(bundled, LipModel)
@@ -128,9 +132,9 @@ def with_times(
     return timed + silent
 
 
-def _realigned(model: LipModel, footage: Sequence[Footage], workers: Workers) -> list[Footage]:
+def _realigned(model: LipModel, clips: Sequence[LabelledClip], workers: Workers) -> list[LabelledClip]:
     aligned = []
-    for result in workers.map(partial(realign, model), footage, "Aligning"):
+    for result in workers.map(partial(realign, model), clips, "Aligning"):
         if isinstance(result, VisemicError):
             log.error("Skipped %s", result)
         else:
@@ -138,42 +142,40 @@ def _realigned(model: LipModel, footage: Sequence[Footage], workers: Workers) ->
     return aligned
 
 
-def hold_out(
-    takes: Sequence[Take], share: float, random: np.random.Generator
-) -> tuple[list[Take], list[Take]]:
+def hold_out(cuts: Sequence[Cut], share: float, rng: np.random.Generator) -> tuple[list[Cut], list[Cut]]:
     """Those to train on and those to tune on: whole talkers, if there are enough to spare one."""
-    order, talkers = random.permutation(len(takes)).tolist(), sorted({take.talker for take in takes})
-    spared = random.permutation(talkers)[: int(share * len(talkers))].tolist()
-    theirs = [i for i in order if takes[i].talker in spared]
-    for chosen in (theirs if len(theirs) <= 3 * share * len(takes) else [], order[: int(share * len(takes))]):
-        if sum(len(takes[i].speech) for i in chosen[:_MOST_HELD_OUT_TAKES]) >= LEAST_VISEMES:
-            held = set(chosen if chosen is theirs else chosen[:_MOST_HELD_OUT_TAKES])
-            return [take for i, take in enumerate(takes) if i not in held], [
-                takes[i] for i in chosen[:_MOST_HELD_OUT_TAKES]
-            ]
-    return list(takes), []
+    shuffled = [cuts[place] for place in rng.permutation(len(cuts))]
+    by_talker = HeldOut.choose([cut.talker for cut in cuts], share, rng)
+    for held_out in (by_talker, replace(by_talker, talkers=frozenset())):
+        held = [cut for number, cut in enumerate(shuffled) if held_out.holds(cut.talker, number)]
+        tuning = held[:_MOST_HELD_OUT_CUTS]
+        if sum(len(cut.speech) for cut in tuning) >= LEAST_VISEMES:
+            withheld = {cut.file for cut in (held if held_out.talkers else tuning)}
+            return [cut for cut in cuts if cut.file not in withheld], tuning
+    return list(cuts), []
 
 
-def example_of(model: LipModel, take: Take) -> Example:
-    showing = show(take, 0, 0)
-    times = np.arange(len(showing.values) + 1) / model.frame_rate_hz
-    frames = Frames(times[:-1], times[1:], showing.labelled.astype(np.float32), showing.values)
-    said = take.segments[np.unique(showing.segments[showing.labelled])]["context"][:, 0]
+def example_of(model: LipModel, cut: Cut) -> Example:
+    """A held-out cut, as tuning takes it."""
+    augmented = augment(cut, 0, 0)
+    times = np.arange(len(augmented.values) + 1) / model.frame_rate_hz
+    frames = Frames(times[:-1], times[1:], augmented.labelled.astype(np.float32), augmented.values)
+    said = cut.segments[np.unique(augmented.segments[augmented.labelled])]["context"][:, 0]
     return Example(join(model.read_features([frames])), said.tolist())
 
 
 def penalised(model: LipModel, more: float) -> LipModel:
+    """The model with each viseme costing so much more."""
     durations = model.hmms.log_durations.copy()
     durations[1:] -= more
     pruning = replace(model.pruning, beam=model.pruning.beam + max(more, 0))
     return replace(model, hmms=replace(model.hmms, log_durations=durations), pruning=pruning)
 
 
-def tuned(model: LipModel, held_out: Sequence[Take]) -> LipModel:
-    examples = [example for take in held_out if (example := example_of(model, take)).frames.found.any()]
+def tune_lips(model: LipModel, held_out: Sequence[Cut]) -> LipModel:
+    """Set the insertion penalty, the confidence and the rejection on held-out cuts."""
+    examples = [example for cut in held_out if (example := example_of(model, cut)).frames.found.any()]
     if not examples:
         return model
-    model = penalised(
-        model, climb(lambda more: edits(penalised(model, more), examples), 0, _PENALTY_STEP, -3)
-    )
-    return with_rejection(calibrated(model, judged(model, examples)), shortfalls(model, examples))
+    model = tune_penalty(partial(penalised, model), examples, start=0, step=_PENALTY_STEP, lowest=-3)
+    return tune_confidence(model, examples, Rejection())

@@ -1,1 +1,1 @@
-"""Visemes from the sound: the acoustic model and its training."""
+"""Training and adapting speech models."""

@@ -5,21 +5,23 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from visemic.cache import Cache
 from visemic.data.corpus import Corpus
 from visemic.data.errors import UsageError
 from visemic.models.embedded import GaussianHmms, stays_of
-from visemic.speech.gaussians import ROUNDS, Trainer, Units
-from visemic.speech.hybrid import NetworkRecipe, label_frames, train_network
-from visemic.speech.model import SpeechModel
-from visemic.speech.shards import sharded
-from visemic.speech.training import IN_PROCESS, NO_CACHE, card_of
-from visemic.workers import Workers, one_thread
+from visemic.recognisers.speech import SpeechModel
+from visemic.runtime.cache import Cache
+from visemic.runtime.workers import Workers, one_thread
+from visemic.training.cards import adapted_card
+from visemic.training.speech.corpus import sharded
+from visemic.training.speech.hmms import ROUNDS, Trainer, Units
+from visemic.training.speech.network import label_frames, train_network
+from visemic.training.speech.recipes import NetworkRecipe
+from visemic.training.speech.training import IN_PROCESS, NO_CACHE, speech_card
 
 _FINE_TUNING = NetworkRecipe(epochs=2, least_frames=200_000, rate=1e-3)
 _PRIOR_FRAMES = 10.0
 _WORST_MISFIT = 2.0
-"""As a multiple of the shortfall at which a grammar's sentence is rejected."""
+"""As a multiple of the likelihood ratio at which a grammar's sentence is rejected."""
 
 
 def adapt_speech(
@@ -64,12 +66,5 @@ def adapt_speech(
             counts = label_frames(trainer, model.hmms, model.state_scores)
             network = train_network(trainer, counts, recipe, model.rate_hz, seed, model.network)
             model = replace(model, network=network)
-        old, new = model.card, card_of(trainer, material, model.card.recipe)
-    card = replace(
-        old,
-        description=f"{old.description} Then adapted to {len(new.clip_hashes)} clips.",
-        talkers=old.talkers + new.talkers,
-        seconds=old.seconds + new.seconds,
-        clip_hashes=tuple(sorted({*old.clip_hashes, *new.clip_hashes})),
-    )
-    return replace(model, card=card)
+        adaptation = speech_card(trainer, material, model.card.recipe)
+    return replace(model, card=adapted_card(model.card, adaptation))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -13,19 +12,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visemic.cache import Cache
 from visemic.data.arrays import Floats, Ints
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError, VisemicError
-from visemic.data.files import atomic
+from visemic.data.files.disk import atomic
 from visemic.data.frames import join
-from visemic.data.lexicon import Entries
-from visemic.recording import Recording
-from visemic.speech.cutting import cut
-from visemic.speech.model import RATES_HZ, cepstra_of
+from visemic.data.language.lexicon import Entries
+from visemic.labelling.cuts import cut
+from visemic.recognisers.speech import RATES_HZ, cepstra_of
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
+from visemic.runtime.workers import Workers
 from visemic.stages import mfcc
 from visemic.stages.sound import read_sound, sample_rate_of
-from visemic.workers import Workers
+from visemic.training.cards import TrainingClip
+from visemic.training.held_out import HeldOut
 
 SHARD_FRAMES = 20_000
 _MOST_HELD_OUT_TALKERS = 6
@@ -53,6 +54,8 @@ class Utterance:
 
 @dataclass(frozen=True)
 class Shard:
+    """A few minutes of utterances, whose arrays lie in one folder."""
+
     folder: Path
     utterances: tuple[Utterance, ...]
     vocabulary: Entries
@@ -62,14 +65,16 @@ class Shard:
     def read(self) -> Iterator[tuple[Utterance, Floats]]:
         """Each utterance with its features."""
         features = np.load(self.folder / "features.npy")
-        return ((each, features[each.frames]) for each in self.utterances)
+        return ((utterance, features[utterance.frames]) for utterance in self.utterances)
 
     def sounds(self, rate_hz: int) -> Iterator[Floats]:
+        """Each utterance's samples."""
         sound, step = np.load(self.folder / "sound.npy"), rate_hz // mfcc.FRAME_RATE_HZ
-        for each in self.utterances:
-            yield sound[each.frames.start * step : each.frames.stop * step].astype(np.float32)
+        for utterance in self.utterances:
+            yield sound[utterance.frames.start * step : utterance.frames.stop * step].astype(np.float32)
 
     def save(self, name: str, values: Floats) -> None:
+        """Store an array in the shard's folder."""
         with atomic(self.folder / f"{name}.npy") as draft, draft.open("wb") as file:
             np.save(file, values)
 
@@ -79,8 +84,7 @@ class Material(NamedTuple):
 
     shards: list[Shard]
     rate_hz: int
-    clips: dict[Path, tuple[str, str]]
-    """The talker and the content hash of each clip."""
+    clips: dict[Path, TrainingClip]
 
 
 class _Piece(NamedTuple):
@@ -102,11 +106,12 @@ def sharded(
     rate_hz: int | None = None,
 ) -> Iterator[Material]:
     """Read the clips in a shuffled order. One that cannot be used is skipped, with a warning."""
-    random = np.random.default_rng(seed)
-    clips = [corpus.clips[place] for place in random.permutation(len(corpus.clips))]
+    rng = np.random.default_rng(seed)
+    clips = [corpus.clips[place] for place in rng.permutation(len(corpus.clips))]
     material = Material([], rate_hz or _rate_for(clips[:_CLIPS_PROBED]), {})
-    talkers = random.permutation(sorted({clip.talker for clip in clips})).tolist()
-    held_talkers = talkers[: min(math.floor(len(talkers) * held_out_share), _MOST_HELD_OUT_TALKERS)]
+    held_out = HeldOut.choose(
+        [clip.talker for clip in clips], held_out_share, rng, most=_MOST_HELD_OUT_TALKERS
+    )
     read = partial(_read, cache=cache, rate_hz=material.rate_hz, keep_sound=keep_sound)
     waiting: dict[bool, list[_Piece]] = {False: [], True: []}
     pieces = held_frames = 0
@@ -116,19 +121,19 @@ def sharded(
                 log.error("Skipped %s", result)
                 continue
             key, warnings, parts = result
-            material.clips[clip.path] = (clip.talker, key)
+            material.clips[clip.path] = TrainingClip(clip.talker, key)
             for warning in warnings:
                 log.warning("%s: %s", clip.path, warning)
             for piece in parts:
+                held = held_out.holds(clip.talker, pieces)
                 pieces += 1
-                # With too few talkers to spare one, every so many utterances are held out instead.
-                its_turn = math.floor(pieces * held_out_share) > math.floor((pieces - 1) * held_out_share)
-                held = (
-                    clip.talker in held_talkers if held_talkers else its_turn
-                ) and held_frames < _MOST_HELD_OUT_FRAMES
+                if held and held_frames >= _MOST_HELD_OUT_FRAMES:
+                    if held_out.talkers:
+                        continue  # there is enough to tune on, and training must not meet this talker
+                    held = False
                 held_frames += held * len(piece.features)
                 waiting[held].append(piece)
-                if sum(len(each.features) for each in waiting[held]) >= SHARD_FRAMES:
+                if sum(len(queued.features) for queued in waiting[held]) >= SHARD_FRAMES:
                     material.shards.append(_write(Path(scratch, str(pieces)), waiting[held], held))
                     waiting[held] = []
         material.shards.extend(

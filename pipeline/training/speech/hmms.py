@@ -17,16 +17,16 @@ import numpy as np
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.errors import VisemicError
-from visemic.data.inventory import SILENCE, SILENCE_NAME, Inventory
+from visemic.data.language.inventory import SILENCE, SILENCE_NAME, Inventory
 from visemic.models.embedded import GaussianHmms, Statistics, contexts_of, expect
 from visemic.models.mixtures import moments_of
 from visemic.models.search import HmmSet
 from visemic.models.transformation import transform
 from visemic.models.tying import STATES, ContextStatistics, roots_of, tie_states
-from visemic.speech.realignment import Scorer, outliers, realign, spelt_plainly
-from visemic.speech.shards import Shard
+from visemic.runtime.workers import Workers
 from visemic.stages.mfcc import FEATURES
-from visemic.workers import Workers
+from visemic.training.speech.corpus import Shard
+from visemic.training.speech.realignment import Scorer, first_transcriptions, outliers, realign
 
 FLAT_START_ROUNDS = 6
 FIRST_PART_GAUSSIANS = 32
@@ -52,6 +52,7 @@ class Units:
 
     @staticmethod
     def phonemes(inventory: Inventory) -> Units:
+        """One model for each phoneme."""
         spoken = [phoneme for phoneme in inventory.phonemes if inventory.id_of(phoneme) != SILENCE]
         names = (SILENCE_NAME, *spoken)
         symbol_of = dict.fromkeys(inventory.phonemes, SILENCE) | {name: k for k, name in enumerate(names)}
@@ -59,6 +60,7 @@ class Units:
 
     @staticmethod
     def visemes(inventory: Inventory) -> Units:
+        """One model for each viseme."""
         symbol_of = {phoneme: inventory.id_of(phoneme) for phoneme in inventory.phonemes}
         return Units(inventory.names, symbol_of, np.arange(len(inventory)))
 
@@ -68,7 +70,7 @@ class Trainer:
 
     def __init__(self, shards: Sequence[Shard], units: Units, workers: Workers) -> None:
         self.units, self.workers, self.dropped = units, workers, 0
-        self.shards = [spelt_plainly(shard, units.symbol_of) for shard in shards]
+        self.shards = [first_transcriptions(shard, units.symbol_of) for shard in shards]
         count, *totals = reduce(add, self.over(_total_moments))
         self.mean, squares = np.split(np.array(totals) / count, 2)
         self.variance = np.maximum(squares - self.mean**2, 1e-4)
@@ -79,6 +81,7 @@ class Trainer:
         return self.workers.results(work, (shard for shard in self.shards if held_out or not shard.held_out))
 
     def gather(self, hmms: GaussianHmms) -> Statistics:
+        """The expectation step of Baum-Welch, over all training shards."""
         return reduce(add, self.over(partial(_gather, hmms)))
 
     def reestimate(self, hmms: GaussianHmms, rounds: int = ROUNDS) -> tuple[GaussianHmms, Floats]:
@@ -101,6 +104,7 @@ class Trainer:
         return steps
 
     def realign(self, hmms: GaussianHmms) -> None:
+        """Realign the transcripts with Gaussian models."""
         self.realign_by(hmms.for_search(), hmms.mixtures.score)
 
     def realign_by(self, hmms: HmmSet, score: Scorer, worst_misfit: float = np.inf) -> None:
@@ -108,9 +112,9 @@ class Trainer:
         results = list(self.over(partial(realign, hmms, score, self.units.symbol_of), held_out=True))
         self.shards, dropped = outliers(results, worst_misfit)
         self.dropped += len(dropped)
-        for each in dropped:
-            place = "" if each.start_seconds is None else f" near {each.start_seconds:.0f} s"
-            log.warning("Dropped %s: its transcript does not match its sound%s", each.clip, place)
+        for utterance in dropped:
+            place = "" if utterance.start_seconds is None else f" near {utterance.start_seconds:.0f} s"
+            log.warning("Dropped %s: its transcript does not match its sound%s", utterance.clip, place)
         if all(shard.held_out for shard in self.shards):
             raise VisemicError("no transcript matches its sound, so there is nothing to train on")
 
@@ -126,7 +130,9 @@ class Trainer:
     def symbol_frames(self) -> Floats:
         """How many training frames each symbol had in the last realignment."""
         frames = np.zeros(len(self.units.names))
-        for utterance in (each for shard in self.shards if not shard.held_out for each in shard.utterances):
+        for utterance in (
+            utterance for shard in self.shards if not shard.held_out for utterance in shard.utterances
+        ):
             np.add.at(frames, utterance.symbols, utterance.lengths)
         return frames
 

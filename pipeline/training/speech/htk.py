@@ -12,8 +12,8 @@ import numpy as np
 
 from visemic.data.arrays import Floats
 from visemic.data.errors import InputError
-from visemic.data.files import line_at, read_text
-from visemic.data.inventory import SILENCE
+from visemic.data.files.text import line_at, read_text
+from visemic.data.language.inventory import SILENCE
 from visemic.models.embedded import GaussianHmms
 from visemic.models.mixtures import Mixtures
 from visemic.models.tying import STATES
@@ -26,6 +26,8 @@ _MOST_NUMBERS = 10_000
 
 
 class HtkModel(NamedTuple):
+    """One model of an HTK file."""
+
     states: list[Mixtures]
     """Each holds one emitting state."""
     transitions: Floats

@@ -9,12 +9,11 @@ from itertools import compress
 import numpy as np
 
 from visemic.data.arrays import Floats
-from visemic.data.grammar import Grammar
-from visemic.data.inventory import SILENCE
-from visemic.models.graph import word_graph
-from visemic.models.search import HmmSet, Pruning, best_path
+from visemic.data.language.inventory import SILENCE
+from visemic.decoding.forced import force_align
+from visemic.models.search import HmmSet, Pruning
 from visemic.models.tying import STATES
-from visemic.speech.shards import Shard, Utterance
+from visemic.training.speech.corpus import Shard, Utterance
 
 Scorer = Callable[[Floats], Floats]
 """From an utterance's features to its (frames, tied states) log-likelihoods."""
@@ -26,21 +25,26 @@ _LEAST_EXCESS = 1.5
 """An outlier's misfit is both this many robust deviations and this many nats a frame above the median."""
 
 
-def speller(shard: Shard, symbol_of: dict[str, int]) -> Callable[[str], list[tuple[int, ...]]]:
+def pronouncer(shard: Shard, symbol_of: dict[str, int]) -> Callable[[str], list[tuple[int, ...]]]:
+    """A function that gives a word's pronunciations in the models' symbols."""
     return lambda word: list(
-        dict.fromkeys(tuple(map(symbol_of.__getitem__, each)) for each in shard.vocabulary[word])
+        dict.fromkeys(
+            tuple(map(symbol_of.__getitem__, pronunciation)) for pronunciation in shard.vocabulary[word]
+        )
     )
 
 
-def spelt_plainly(shard: Shard, symbol_of: dict[str, int]) -> Shard:
+def first_transcriptions(shard: Shard, symbol_of: dict[str, int]) -> Shard:
     """Each word in its first pronunciation, with an optional pause on either side."""
-    spell = speller(shard, symbol_of)
+    pronounce = pronouncer(shard, symbol_of)
 
-    def spelt(utterance: Utterance) -> Utterance:
-        symbols = np.array([SILENCE, *(k for word in utterance.words for k in (*spell(word)[0], SILENCE))])
+    def transcribed(utterance: Utterance) -> Utterance:
+        symbols = np.array(
+            [SILENCE, *(k for word in utterance.words for k in (*pronounce(word)[0], SILENCE))]
+        )
         return replace(utterance, symbols=symbols[_beginnings(symbols)])
 
-    return replace(shard, utterances=tuple(map(spelt, shard.utterances)))
+    return replace(shard, utterances=tuple(map(transcribed, shard.utterances)))
 
 
 def realign(hmms: HmmSet, score: Scorer, symbol_of: dict[str, int], shard: Shard) -> tuple[Shard, Floats]:
@@ -48,13 +52,17 @@ def realign(hmms: HmmSet, score: Scorer, symbol_of: dict[str, int], shard: Shard
 
     That is how far its path scores below the best state at each frame, for each frame of speech.
     """
-    spell = speller(shard, symbol_of)
+    pronounce = pronouncer(shard, symbol_of)
     utterances, misfits = list(shard.utterances), np.full(len(shard.utterances), np.inf)
     for place, (utterance, features) in enumerate(shard.read()):
-        graph, scores = word_graph(Grammar.of_phrases([utterance.words]), spell), score(features)
+        scores = score(features)
         scores -= scores.max(axis=1, keepdims=True)
-        paths = (best_path(hmms, graph, scores[..., None], pruning) for pruning in _PRUNINGS)
-        if path := next(filter(None, paths), None):
+        tries = (
+            force_align(hmms, [utterance.words], pronounce, [scores[..., None]], pruning)
+            for pruning in _PRUNINGS
+        )
+        if alignment := next(filter(None, tries), None):
+            path = alignment.path
             starts, _, symbols = np.array(path.segments)[:, :3].T
             begins = _beginnings(symbols)
             symbols, lengths = symbols[begins], np.diff(starts[begins], append=len(features))

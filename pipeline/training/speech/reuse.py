@@ -7,21 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from visemic.cache import Cache
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError, UsageError
-from visemic.data.files import write_text
-from visemic.data.inventory import SILENCE_NAME, Inventory
-from visemic.data.outputs import check_output
-from visemic.model import Model
+from visemic.data.files.disk import write_text
+from visemic.data.files.protection import check_output
+from visemic.data.language.inventory import SILENCE_NAME, Inventory
 from visemic.models.embedded import GaussianHmms, stays_of
 from visemic.models.mixtures import Mixtures
 from visemic.models.tying import STATES
-from visemic.speech.gaussians import Trainer, Units
-from visemic.speech.htk import HtkModel, as_hmms, read_htk, render_htk
-from visemic.speech.model import SpeechModel
-from visemic.speech.shards import sharded
-from visemic.workers import Workers
+from visemic.recognisers.model import Model
+from visemic.recognisers.speech import SpeechModel
+from visemic.runtime.cache import Cache
+from visemic.runtime.workers import Workers
+from visemic.training.speech.corpus import sharded
+from visemic.training.speech.hmms import Trainer, Units
+from visemic.training.speech.htk import HtkModel, as_hmms, read_htk, render_htk
 
 _SILENCES = (SILENCE_NAME, "silence", "pau", "sile", "silb")
 
@@ -46,7 +46,7 @@ def adopt(models: dict[str, HtkModel], trainer: Trainer, inventory: Inventory) -
     """
 
     def nearest(phoneme: str) -> str:
-        alike = (each for each in models if inventory.id_of(each) == inventory.id_of(phoneme))
+        alike = (other for other in models if inventory.id_of(other) == inventory.id_of(phoneme))
         return phoneme if phoneme in models else next(alike, SILENCE_NAME)
 
     given = as_hmms([models[nearest(name)] for name in trainer.units.names])
@@ -60,6 +60,7 @@ def adopt(models: dict[str, HtkModel], trainer: Trainer, inventory: Inventory) -
 
 
 def export_visemes(model: Model, path: Path) -> None:
+    """Write a Gaussian model's visemes as an HTK text file."""
     if not isinstance(model, SpeechModel) or not model.mixtures:
         raise UsageError(
             "only Gaussian speech models have an HTK form; train with --from audio --recipe paper"

@@ -4,54 +4,35 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from visemic.cache import Cache
-from visemic.confidence import Calibration
 from visemic.data.corpus import Corpus
 from visemic.data.errors import UsageError
-from visemic.data.inventory import MPEG4, SILENCE, Inventory
-from visemic.model import Card
+from visemic.data.language.inventory import MPEG4, SILENCE, Inventory
 from visemic.models.delay_network import DelayNetwork
 from visemic.models.embedded import GaussianHmms
 from visemic.models.search import Pruning
-from visemic.speech.gaussians import FIRST_PART_GAUSSIANS, Trainer, Units
-from visemic.speech.hybrid import NetworkRecipe, label_frames, train_network
-from visemic.speech.model import SpeechModel
-from visemic.speech.reuse import adopt, read_phonemes
-from visemic.speech.shards import Material, sharded
-from visemic.speech.tuning import MIXTURE_SCALE, NETWORK_SCALE, Example, penalised, tuned
+from visemic.recognisers.confidence import Calibration
+from visemic.recognisers.model import Card
+from visemic.recognisers.speech import SpeechModel
+from visemic.runtime.cache import Cache
+from visemic.runtime.workers import Workers, one_thread
+from visemic.stages import mfcc
 from visemic.stages.mfcc import FRAME_RATE_HZ
-from visemic.workers import Workers, one_thread
+from visemic.training.cards import card_of
+from visemic.training.speech.corpus import Material, sharded
+from visemic.training.speech.hmms import Trainer, Units
+from visemic.training.speech.network import label_frames, train_network
+from visemic.training.speech.recipes import RECIPES, SpeechRecipe
+from visemic.training.speech.reuse import adopt, read_phonemes
+from visemic.training.speech.tuning import MIXTURE_SCALE, NETWORK_SCALE, penalised, tune_speech
+from visemic.training.tuning import Example
 
 IN_PROCESS, NO_CACHE = Workers(), Cache()
 _MOST_HYPOTHESES = 1500
 """For MPEG-4's visemes. A larger inventory has more contexts to keep alive."""
 
 log = logging.getLogger("visemic")
-
-
-@dataclass(frozen=True)
-class SpeechRecipe:
-    name: str
-    phoneme_gaussians: int = FIRST_PART_GAUSSIANS
-    tying_threshold: float = 350.0
-    """The least gain in log-likelihood for which a tied state is split."""
-    most_states: int | None = None
-    gaussians: int = 16
-    network: NetworkRecipe | None = None
-    """If set, the Gaussians only align the training speech, and a network scores the states."""
-    held_out_share: float = 0.09
-    """Of the talkers, for tuning. Of the utterances, if that is less than one talker."""
-
-
-RECIPES = {
-    "paper": SpeechRecipe("paper"),
-    "default": SpeechRecipe(
-        "default", phoneme_gaussians=8, most_states=250, gaussians=4, network=NetworkRecipe()
-    ),
-}
 
 
 def train_speech(
@@ -62,7 +43,7 @@ def train_speech(
     seed: int = 0,
     recipe: str | SpeechRecipe = "default",
     phoneme_models: Path | None = None,
-    finish: Callable[[SpeechModel, Sequence[Example]], SpeechModel] = tuned,
+    finish: Callable[[SpeechModel, Sequence[Example]], SpeechModel] = tune_speech,
 ) -> SpeechModel:
     """Clips that cannot be used, or whose transcripts do not match, are left out with a warning each.
 
@@ -111,9 +92,10 @@ def assemble(
     """A model with the usual settings, not yet tuned."""
     scale, frames = NETWORK_SCALE if network else MIXTURE_SCALE, trainer.symbol_frames()
     model = SpeechModel(
-        card=card_of(trainer, material, recipe),
+        card=speech_card(trainer, material, recipe),
         inventory=inventory,
         hmms=hmms.for_search(),
+        front_end=SpeechModel.front_ends[-1],
         pruning=Pruning(scale.beam, _MOST_HYPOTHESES * len(inventory) ** 2 // len(MPEG4) ** 2),
         calibration=Calibration(scale.sharpness),
         rejection_per_second=scale.rejection_per_second,
@@ -125,19 +107,19 @@ def assemble(
     return penalised(model, scale.penalty)
 
 
-def card_of(trainer: Trainer, material: Material, recipe: str) -> Card:
-    used = {each.clip for shard in trainer.shards for each in shard.utterances}
-    talkers, hashes = (set(column) for column in zip(*(material.clips[clip] for clip in used), strict=True))
-    description = (
-        f"Trained on the sound of {len(used)} clips; {trainer.dropped} utterances were dropped as outliers."
-    )
+def speech_card(trainer: Trainer, material: Material, recipe: str) -> Card:
+    """The card of a model that was trained on what the trainer still holds."""
+    used = {utterance.clip for shard in trainer.shards for utterance in shard.utterances}
+    dropped = f"{trainer.dropped} utterances were dropped as outliers"
+    description = f"Trained on the sound of {len(used)} clips; {dropped}."
     seconds = float(trainer.symbol_frames().sum()) / FRAME_RATE_HZ
-    return Card(recipe, description, len(talkers), seconds, tuple(sorted(hashes)))
+    return card_of(recipe, description, [material.clips[clip] for clip in used], seconds)
 
 
 def held_out_examples(trainer: Trainer) -> list[Example]:
+    """The MFCC and the visemes of the utterances that were kept to tune on."""
     return [
-        Example(features, trainer.units.viseme_of[utterance.symbols].tolist())
+        Example(mfcc.timed(features), trainer.units.viseme_of[utterance.symbols].tolist())
         for shard in trainer.shards
         if shard.held_out
         for utterance, features in shard.read()

@@ -1,33 +1,23 @@
-"""Setting a model's insertion penalty, confidence and rejection on speech that it was not trained on."""
+"""What is particular to tuning a speech model: the scale of its scores, and its voice gate."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from visemic import tuning
-from visemic.confidence import Calibration
-from visemic.data.arrays import Floats, Ints
+from visemic.data.arrays import Ints
 from visemic.data.frames import join
-from visemic.data.scoring import count_errors, spoken
 from visemic.models.embedded import with_penalty
-from visemic.models.graph import free_loop
-from visemic.models.search import Search, compose
-from visemic.models.tying import STATES, roots_of
-from visemic.speech.model import SpeechModel, voice
-from visemic.stages import mfcc
+from visemic.recognisers.confidence import Calibration
+from visemic.recognisers.speech import SpeechModel, voice
+from visemic.training.tuning import Example, Rejection, too_few, tune_confidence, tune_penalty
 
-_REJECTION_MARGIN = 1.1
+_REJECTION = Rejection(tail_percent=3, margin=1.1, impostors=0)
 _LEAST_VOICE_SHARE = 0.5
-
-
-class Example(NamedTuple):
-    features: Floats
-    visemes: Sequence[int]
-    """One id for each phoneme or pause that was said."""
 
 
 class Scale(NamedTuple):
@@ -46,60 +36,46 @@ NETWORK_SCALE = Scale(penalty=3.0, penalty_step=1.0, beam=6.0, sharpness=1.0, re
 
 def penalised(model: SpeechModel, penalty: float) -> SpeechModel:
     """A new symbol pays its penalty at once, so the beam widens with it."""
-    beam = (NETWORK_SCALE if model.network else MIXTURE_SCALE).beam + max(penalty, 0)
+    beam = _scale_of(model).beam + max(penalty, 0)
     return replace(model, hmms=with_penalty(model.hmms, penalty), pruning=replace(model.pruning, beam=beam))
 
 
-class FreeLoop:
-    """The bare viseme loop. Unlike a track, its strings keep a symbol that follows itself."""
-
-    def __init__(self, model: SpeechModel) -> None:
-        self._model, self._graph = model, free_loop(len(model.inventory))
-        self._network = compose(model.hmms, self._graph)
-
-    def read(self, scores: Floats) -> list[int]:
-        search = Search(self._model.hmms, self._graph, self._model.pruning, self._network)
-        search.push(scores[..., None])
-        path = search.best() or search.leading()
-        return path.symbols if path else []
-
-
-def _too_few(examples: Sequence[Example]) -> bool:
-    return sum(len(spoken(each.visemes)) for each in examples) < tuning.LEAST_VISEMES
-
-
-def with_best_penalty(model: SpeechModel, examples: Sequence[Example], viseme_of: Ints) -> SpeechModel:
-    """`viseme_of` maps the model's symbols, which may be phonemes."""
-    if _too_few(examples):
+def with_best_penalty(
+    model: SpeechModel, examples: Sequence[Example], viseme_of: Ints | None = None
+) -> SpeechModel:
+    """Tune the insertion penalty on examples of MFCC. `viseme_of` maps the symbols, if they are phonemes."""
+    if too_few([example.visemes for example in examples]):
         return model
-    scale = NETWORK_SCALE if model.network else MIXTURE_SCALE
-    heard = [(spoken(each.visemes), model.state_scores(each.features)) for each in examples]
-
-    def edits(penalty: float) -> float:
-        loop = FreeLoop(penalised(model, penalty))
-        return sum(count_errors(said, spoken(viseme_of[loop.read(s)].tolist())).edits for said, s in heard)
-
-    return penalised(model, tuning.climb(edits, scale.penalty, scale.penalty_step, lowest=0))
+    scale, heard = _scale_of(model), _heard(replace(model, least_voice=0.0), examples)
+    walk = {"start": scale.penalty, "step": scale.penalty_step, "lowest": 0.0}
+    return tune_penalty(partial(penalised, model), heard, viseme_of=viseme_of, **walk)
 
 
-def tuned(model: SpeechModel, examples: Sequence[Example]) -> SpeechModel:
-    if _too_few(examples):
+def tune_speech(model: SpeechModel, examples: Sequence[Example]) -> SpeechModel:
+    """Set the penalty, the voice gate, the confidence and the rejection on examples of MFCC."""
+    if too_few([example.visemes for example in examples]):
         return model
-    scale = NETWORK_SCALE if model.network else MIXTURE_SCALE
-    model = with_best_penalty(model, examples, np.arange(len(model.inventory)))
+    scale, model = _scale_of(model), with_best_penalty(model, examples)
     if model.network:
-        usual = np.median([voice(model.state_scores(each.features)).max() for each in examples])
+        usual = np.median([voice(model.state_scores(example.frames.values)).max() for example in examples])
         model = replace(model, least_voice=_LEAST_VOICE_SHARE * float(usual))
-    heard = [tuning.Example(join(model.hear([mfcc.timed(e.features)])), e.visemes) for e in examples]
     model = replace(model, calibration=Calibration(scale.sharpness))
-    model = tuning.calibrated(model, tuning.judged(model, heard))
-    limit = _REJECTION_MARGIN * np.percentile([tuning.true_shortfall(model, each) for each in heard], 97)
-    return replace(model, rejection_per_second=max(float(limit), scale.rejection_per_second))
+    return tune_confidence(
+        model, _heard(model, examples), replace(_REJECTION, lowest=scale.rejection_per_second)
+    )
 
 
-def leaning(model: SpeechModel, viseme: int, nats: float) -> SpeechModel:
+def _scale_of(model: SpeechModel) -> Scale:
+    return NETWORK_SCALE if model.network else MIXTURE_SCALE
+
+
+def _heard(model: SpeechModel, examples: Sequence[Example]) -> list[Example]:
+    return [example._replace(frames=join(model.hear([example.frames]))) for example in examples]
+
+
+def biased(model: SpeechModel, viseme: int, nats: float) -> SpeechModel:
     """The network's score of each frame of `viseme` is raised by `nats`."""
     assert model.network
-    own = np.resize(roots_of(model.hmms.tying) // STATES == viseme, len(model.network.bias))
+    own = np.resize(model.state_visemes == viseme, len(model.network.bias))
     bias = (model.network.bias + nats * own).astype(np.float32)
     return replace(model, network=replace(model.network, bias=bias))

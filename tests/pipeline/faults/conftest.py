@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from visemic.demo import draw_utterance, write_video
+from visemic.synthetic import draw_utterance, write_video
 
 TICK = Fraction(1, 90_000)
 

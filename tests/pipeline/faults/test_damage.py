@@ -16,11 +16,11 @@ import numpy as np
 
 import visemic
 from visemic.bundled import BUNDLED
-from visemic.data.archive import read_archive, write_archive
-from visemic.data.grammar import read_grammar
-from visemic.data.inventory import Inventory, bundled_inventory
+from visemic.data.files.archive import read_archive, write_archive
 from visemic.data.labels import read_labels, render_labels
-from visemic.data.lexicon import Lexicon
+from visemic.data.language.grammar import read_grammar
+from visemic.data.language.inventory import Inventory, bundled_inventory
+from visemic.data.language.lexicon import Lexicon
 
 CASES = 500
 MEMORY_BYTES, SECONDS_A_CASE = 3 << 30, 60
@@ -107,7 +107,7 @@ def in_a_child(source, folder):
 
 
 def make_originals(folder, encode, said):
-    from visemic.speech.formants import say, write_wav
+    from visemic.synthetic.voice import say, write_wav
 
     frames = said.frames[6:14]
     for name, codec in {

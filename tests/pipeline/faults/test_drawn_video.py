@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from visemic.data.frames import join
-from visemic.demo import draw_utterance
 from visemic.stages import video
 from visemic.stages.mouth import Tracking, track_mouths
 from visemic.stages.sound import read_sound
 from visemic.stages.video import pictures_of, read_video
+from visemic.synthetic import draw_utterance
 
 
 def mouths_in(path, **tracking):

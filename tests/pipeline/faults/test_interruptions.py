@@ -15,7 +15,7 @@ import pytest
 import visemic
 from visemic.data.errors import InputError, VisemicError
 from visemic.data.formats import render_track
-from visemic.workers import Workers
+from visemic.runtime.workers import Workers
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
 
@@ -31,8 +31,8 @@ def start(clips, tmp_path):
     """Start decoding `clips` with a cache of the test's own, in a process group of its own."""
     runs = []
 
-    def start(output="out", *options, **settings):
-        command = [sys.executable, "-m", "visemic", "decode", clips, "-o", tmp_path / output, *options]
+    def start(output="out", *options, inputs=(clips,), **settings):
+        command = [sys.executable, "-m", "visemic", "decode", *inputs, "-o", tmp_path / output, *options]
         environment = os.environ | {"VISEMIC_CACHE": str(tmp_path / "cache")}
         settings |= {"env": environment, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
         runs.append(subprocess.Popen(command, **settings))
@@ -56,21 +56,42 @@ def wait_for(condition):
         time.sleep(0.005)
 
 
-def test_ten_kills_at_random_moments_lose_nothing(start, undisturbed, tmp_path):
-    chance, counts = random.Random(0), []
+@pytest.fixture
+def endless(tmp_path):
+    """An input that never gives a byte, so that a run cannot get past it however fast the machine is."""
+    os.mkfifo(tmp_path / "endless.mp4")
+    return tmp_path / "endless.mp4"
+
+
+def files_in(folder):
+    return sum(len(files) for _, _, files in os.walk(folder))
+
+
+def test_ten_kills_at_random_moments_lose_nothing(start, clips, endless, undisturbed, tmp_path):
+    """Each run may go two clips further than the last, and is killed at a random one of its next writes."""
+    chance = random.Random(0)
     for turn in range(10):
-        before = len(written(tmp_path / "out"))
-        run = start("out", "-j", "2" if turn >= 8 else "1")
-        wait_for(lambda run=run, n=before: run.poll() is not None or len(written(tmp_path / "out")) > n)
-        time.sleep(chance.uniform(0, 0.02))
-        if run.poll() is None:
-            os.killpg(run.pid, signal.SIGKILL if turn % 2 else signal.SIGINT)
-        assert "Traceback" not in run.communicate(timeout=60)[1]
+        moment = files_in(tmp_path) + chance.randint(1, 8)
+        allowed = sorted(clips.iterdir())[: 2 * turn + 2]
+        run = start("out", "-j", "2" if turn >= 8 else "1", inputs=[*allowed, endless])
+        wait_for(lambda moment=moment: files_in(tmp_path) >= moment)
+        assert run.poll() is None
+        os.killpg(run.pid, signal.SIGKILL if turn % 2 else signal.SIGINT)
+        assert "Traceback" not in run.communicate(timeout=120)[1]
         assert written(tmp_path / "out").items() <= undisturbed.items()
-        counts.append(len(written(tmp_path / "out")))
-    assert counts[-1] < len(undisturbed), "the kills came too late to test anything"
+    assert 0 < len(written(tmp_path / "out")) < len(undisturbed)
     assert start("out", "-j", "1").wait(120) == 0
     assert written(tmp_path / "out") == undisturbed
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
+def test_a_stop_takes_the_workers_with_it(start, clips, endless, tmp_path, number):
+    """Standard error closes only when every process that shares it has gone."""
+    run = start("out", "-j", "2", inputs=[clips / "00.mp4", clips / "01.mp4", endless])
+    wait_for(lambda: len(written(tmp_path / "out")) == 2)
+    (os.killpg if number == signal.SIGINT else os.kill)(run.pid, number)
+    assert run.communicate(timeout=60)[1].strip() == ""
+    assert run.returncode == 128 + number
 
 
 def test_a_full_disk_fails_cleanly_and_the_rerun_is_whole(start, undisturbed, tmp_path):
@@ -143,7 +164,7 @@ def test_dask_gives_the_same_tracks(cluster, clips, undisturbed, killed):
 def test_a_lost_scheduler_gets_one_line():
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster:
-        results = Workers(scheduler=cluster.scheduler_address).map(time.sleep, [0.1] * 100)
+        results = Workers(scheduler=cluster.scheduler_address).map(abs, range(100))
         next(results)
     with pytest.raises(VisemicError, match="scheduler went away"):
         list(results)

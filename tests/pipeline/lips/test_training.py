@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 
 import visemic
-from visemic.cache import Cache
 from visemic.data.corpus import Corpus
-from visemic.demo import draw_utterance, write_video
-from visemic.lips.disguise import show
-from visemic.lips.footage import gathered, takes_of
-from visemic.lips.recipes import LipRecipe, NetworkRecipe
-from visemic.lips.training import train_lips, with_times
-from visemic.recording import Recording
-from visemic.workers import Workers
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
+from visemic.runtime.workers import Workers
+from visemic.synthetic import draw_utterance, write_video
+from visemic.training.lips.augmentation import augment
+from visemic.training.lips.corpus import cuts_of, labelled_clips
+from visemic.training.lips.recipes import LipRecipe, ProjectionRecipe
+from visemic.training.lips.training import train_lips, with_times
 
 
 def test_a_trained_model_reads_clips_that_it_never_saw(drawn, drawn_model):
@@ -35,7 +35,7 @@ def test_the_paper_recipe_is_literal(drawn):
 
 def test_the_seed_alone_decides_the_model(drawn):
     recipe = LipRecipe(
-        network=NetworkRecipe(width=16, least_steps=5, most_steps=5), codebooks=2, rehearsals=30
+        network=ProjectionRecipe(width=16, least_steps=5, most_steps=5), codebooks=2, hmm_cuts=30
     )
     corpus = Corpus.open(drawn.test)
     one, two, other = (
@@ -47,12 +47,12 @@ def test_the_seed_alone_decides_the_model(drawn):
 
 def test_silent_clips_are_timed_from_their_transcripts_alone(drawn):
     corpus = Corpus.open(drawn.train)
-    with gathered(corpus, Workers(1), Cache.open()) as footage:
-        bare = [replace(each, labels=replace(each.labels, visemes=(), timed_words=())) for each in footage]
+    with labelled_clips(corpus, Workers(1), Cache.open()) as clips:
+        bare = [replace(each, labels=replace(each.labels, visemes=(), timed_words=())) for each in clips]
         timed = with_times(bare, corpus.lexicon.inventory, Workers(1), 0)
     pairs = [
         (found, true)
-        for guess, truth in zip(timed, footage, strict=True)
+        for guess, truth in zip(timed, clips, strict=True)
         for found, true in zip(guess.labels.timed_words, truth.labels.timed_words, strict=True)
     ]
     assert np.median([abs(found.start - true.start) for found, true in pairs]) < 0.04
@@ -71,12 +71,14 @@ def test_a_bad_clip_is_skipped_and_listed(drawn, tmp_path, cli):
 
 
 def test_withheld_words_are_neither_seen_nor_labelled(drawn):
-    with gathered(Corpus.open(drawn.test / "talker1"), Workers(1), Cache.open()) as footage:
-        clip = footage[-1]
+    with labelled_clips(Corpus.open(drawn.test / "talker1"), Workers(1), Cache.open()) as clips:
+        clip = clips[-1]
         word = clip.labels.timed_words[0]
-        showing = show(takes_of([clip.without({word.word})])[0], 0, 0)
+        augmented = augment(cuts_of([clip.without({word.word})])[0], 0, 0)
     inside = slice(round(50 * word.start) + 1, round(50 * word.end) - 1)
-    assert not showing.values[inside].any() and not showing.labelled[inside].any() and showing.labelled[0]
+    assert (
+        not augmented.values[inside].any() and not augmented.labelled[inside].any() and augmented.labelled[0]
+    )
 
 
 def test_adapting_the_bundled_model_teaches_it_a_new_face(drawn):
@@ -92,9 +94,9 @@ def test_a_long_silent_clip_with_one_transcript_is_timed(drawn_model, tmp_path):
     write_video(tmp_path / "long.mp4", said.frames)
     (tmp_path / "long.txt").write_text(" ".join(said.labels.words))
     model = visemic.load_model(drawn_model)
-    with gathered(Corpus.open(tmp_path), Workers(1), Cache.open()) as footage:
-        (clip,) = with_times(footage, model.inventory, Workers(1), 0, model)
-    assert len(clip.takes) > 3
+    with labelled_clips(Corpus.open(tmp_path), Workers(1), Cache.open()) as clips:
+        (clip,) = with_times(clips, model.inventory, Workers(1), 0, model)
+    assert len(clip.cuts) > 3
     starts = [[word.start for word in each.labels.timed_words] for each in (clip, said)]
     assert starts[0] == pytest.approx(starts[1], abs=0.15)
 

@@ -6,9 +6,9 @@ import pytest
 import visemic
 from visemic.data.corpus import Corpus
 from visemic.data.scoring import count_errors, pooled, spoken
-from visemic.speech.formants import WORDS, say, speak_corpus
-from visemic.speech.hybrid import NetworkRecipe
-from visemic.speech.training import SpeechRecipe, train_speech
+from visemic.synthetic.voice import WORDS, say, speak_corpus
+from visemic.training.speech.recipes import NetworkRecipe, SpeechRecipe
+from visemic.training.speech.training import train_speech
 
 
 @pytest.fixture(scope="session")
@@ -37,9 +37,9 @@ def accuracy():
     """On new sentences by a talker whom no test trains on, or by `talker`."""
 
     def measure(model, talker=6, change=lambda sound: sound):
-        random, errors = np.random.default_rng(1), []
+        rng, errors = np.random.default_rng(1), []
         for seed in range(8):
-            sound, labels = say(random.choice(WORDS, 4).tolist(), seed, talker=talker)
+            sound, labels = say(rng.choice(WORDS, 4).tolist(), seed, talker=talker)
             track = visemic.decode(change(sound), sample_rate=16_000, model=model)
             errors.append(count_errors(*(spoken(v.id for v in each) for each in (labels.visemes, track))))
         return pooled(errors).accuracy

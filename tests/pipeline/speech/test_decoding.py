@@ -7,10 +7,10 @@ import pytest
 import visemic
 from visemic.bundled import BUNDLED, medium_of
 from visemic.data.scoring import count_errors, spoken
-from visemic.data.track import Viseme
-from visemic.experiments.acoustic_peer import closures_met
-from visemic.speech.formants import WORDS, say, write_wav
+from visemic.data.segments import Viseme
+from visemic.recipes.speech_measures import closures_met
 from visemic.stages.sound import from_arrays
+from visemic.synthetic.voice import WORDS, say, write_wav
 
 SOUND, LABELS = say(["father", "show", "banana", "use", "up"], talker=2)
 AWKWARD = {
@@ -62,9 +62,9 @@ def test_real_awkward_files_read_as_the_clean_one(shared, name):
 
 
 def backgrounds():
-    random, times = np.random.default_rng(0), np.arange(48_000) / 16_000
-    hiss = random.normal(0, 0.01, len(times))
-    pitches = np.repeat(220 * 2 ** (random.integers(12, size=12) / 12), 4000)
+    rng, times = np.random.default_rng(0), np.arange(48_000) / 16_000
+    hiss = rng.normal(0, 0.01, len(times))
+    pitches = np.repeat(220 * 2 ** (rng.integers(12, size=12) / 12), 4000)
     tune = sum(np.sin(2 * np.pi * k * pitches * times) / k**2 for k in range(1, 6)) * np.exp(
         -8 * (times % 0.25)
     )

@@ -7,8 +7,8 @@ from visemic.bundled import BUNDLED
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError
 from visemic.models.mixtures import Mixtures
-from visemic.speech.htk import as_hmms, read_htk, render_htk
-from visemic.speech.training import train_speech
+from visemic.training.speech.htk import as_hmms, read_htk, render_htk
+from visemic.training.speech.training import train_speech
 
 ONES, TWOS = " 1.0" * 39, " 2.0e+00" * 39
 BY_HAND = f"""~o <STREAMINFO> 1 39 <VecSize> 39<nullD><MFCC_0_D_A_Z><DIAGC>

@@ -7,20 +7,20 @@ import numpy as np
 import pytest
 
 import visemic
-from visemic.cache import digest
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError
-from visemic.data.files import content_hash
+from visemic.data.files.disk import content_hash
 from visemic.data.frames import join
-from visemic.data.lexicon import Lexicon
-from visemic.model import load_model
-from visemic.speech.adaptation import adapt_speech
-from visemic.speech.formants import WORDS, say, speak_corpus, write_wav
-from visemic.speech.hybrid import NetworkRecipe
-from visemic.speech.training import train_speech
+from visemic.data.language.lexicon import Lexicon
+from visemic.recognisers.store import load_model
+from visemic.runtime.cache import digest
+from visemic.runtime.workers import Workers
 from visemic.stages import mfcc
 from visemic.stages.sound import read_sound
-from visemic.workers import Workers
+from visemic.synthetic.voice import WORDS, say, speak_corpus, write_wav
+from visemic.training.speech.adaptation import adapt_speech
+from visemic.training.speech.recipes import NetworkRecipe
+from visemic.training.speech.training import train_speech
 
 
 def test_the_papers_recipe_reads_a_new_talker(gaussian_model, accuracy, tmp_path):
@@ -75,8 +75,8 @@ def test_telephone_speech_in_a_language_of_its_own(voices, quick_recipe, tmp_pat
 
 
 def test_one_long_recording_with_one_transcript(quick_recipe, accuracy, tmp_path):
-    random = np.random.default_rng(0)
-    takes = [say(random.choice(WORDS, 4).tolist(), seed, talker=seed // 9) for seed in range(54)]
+    rng = np.random.default_rng(0)
+    takes = [say(rng.choice(WORDS, 4).tolist(), seed, talker=seed // 9) for seed in range(54)]
     write_wav(tmp_path / "long.wav", np.concatenate([sound for sound, _ in takes]))
     (tmp_path / "long.txt").write_text("\n".join(" ".join(labels.words) for _, labels in takes))
     assert accuracy(train_speech(Corpus.open(tmp_path), recipe=quick_recipe)) > 0.8
@@ -98,7 +98,7 @@ def test_a_corpus_with_no_transcripts_is_refused(tmp_path):
 
 def test_dask_gives_the_same_model(voices, quick_recipe, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr("visemic.speech.shards.SHARD_FRAMES", 1000)
+    monkeypatch.setattr("visemic.training.speech.corpus.SHARD_FRAMES", 1000)
     corpus = Corpus.open(voices)
     corpus, recipe = replace(corpus, clips=corpus.clips[::5]), replace(quick_recipe, gaussians=1)
     loopback = {"host": "127.0.0.1", "dashboard_address": None}
@@ -142,7 +142,7 @@ def test_a_model_whose_parts_do_not_fit_is_refused(gaussian_model, tmp_path, fau
 
 
 def test_the_tables_on_synthetic_speech(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("visemic.speech.formants.speak_corpus", partial(speak_corpus, talkers=5, clips=7))
+    monkeypatch.setattr("visemic.synthetic.voice.speak_corpus", partial(speak_corpus, talkers=5, clips=7))
     result = cli("reproduce", "acoustic-tables", "-o", tmp_path, "--jobs", 1)
     figures = json.loads((tmp_path / "acoustic-tables.json").read_text())
     rows = {(row["system"], row["complexity"]): row for row in figures["rows"]}

@@ -1,0 +1,1 @@
+"""Visemes, words and sentences: inventories, lexicons and grammars."""

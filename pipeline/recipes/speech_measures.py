@@ -1,0 +1,99 @@
+"""Measuring any reader of sound against references: accuracy, timing, lip closures and speed."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from visemic.data.arrays import Floats
+from visemic.data.corpus import Corpus
+from visemic.data.errors import InputError
+from visemic.data.labels import Labels
+from visemic.data.language.inventory import MPEG4
+from visemic.data.segments import Viseme
+from visemic.data.track import Track
+from visemic.decoding.decoder import Decoder
+from visemic.experiments.acoustic import required_reference
+from visemic.labelling.evaluation import ClipScore, Evaluation
+from visemic.recognisers.speech import SpeechModel
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
+from visemic.stages import sphinx
+from visemic.stages.sound import read_sound
+
+CLOSURE_SECONDS = 0.04
+CLOSED = MPEG4.index("PP")
+Reader = Callable[[Floats], Sequence[Viseme]]
+"""From samples at 16 kHz."""
+
+log = logging.getLogger("visemic")
+
+
+class Heard(NamedTuple):
+    """A clip's sound at 16 kHz, and its reference."""
+
+    samples: Floats
+    reference: Labels
+
+
+def model_reader(model: SpeechModel) -> Reader:
+    """A reader that decodes freely with `model`."""
+    decoder = Decoder(model)
+    return lambda samples: decoder.track(Recording(Path(), [samples], sphinx.RATE_HZ), Cache()).visemes
+
+
+def closures_met(reference: Sequence[Viseme], read: Sequence[Viseme]) -> list[bool]:
+    """For each p, b and m, whether the lips are shown closed during it or within CLOSURE_SECONDS of it."""
+    shown = [viseme for viseme in read if viseme.id == CLOSED]
+    return [
+        any(
+            round(max(viseme.start - said.end, said.start - viseme.end), 6) <= CLOSURE_SECONDS
+            for viseme in shown
+        )
+        for said in reference
+        if said.id == CLOSED
+    ]
+
+
+def hear_corpus(corpus: Corpus, cache: Cache) -> list[Heard]:
+    """Load each clip's sound and reference. One that cannot be used is left out and logged."""
+    heard = []
+    for clip in corpus.clips:
+        try:
+            heard.append(
+                Heard(np.concatenate(list(read_sound(clip.path, []))), required_reference(clip, cache))
+            )
+        except InputError as error:
+            log.warning("Left out for both systems: %s", error)
+    if not heard:
+        raise InputError(corpus.root, "holds no clip with both sound and a usable transcript")
+    return heard
+
+
+def evaluate_reader(read: Reader, heard: Sequence[Heard]) -> Evaluation:
+    """Read every clip, and score it."""
+    tracks = (Track("", 0.0, tuple(read(clip.samples))) for clip in heard)
+    return Evaluation(
+        MPEG4, tuple(ClipScore("", t, h.reference, False) for t, h in zip(tracks, heard, strict=True))
+    )
+
+
+def figures_of(read: Reader, heard: Sequence[Heard]) -> dict[str, Any]:
+    """Accuracy, timing, calibration, closures and speed, as JSON values."""
+    read(heard[0].samples)  # loads the compiled search
+    started = time.process_time()
+    evaluation = evaluate_reader(read, heard)
+    speed = sum(len(clip.samples) for clip in heard) / sphinx.RATE_HZ / (time.process_time() - started)
+    met = [
+        verdict
+        for clip in evaluation.clips
+        for verdict in closures_met(clip.reference.visemes, clip.track.visemes)
+    ]
+    kept = ("clips", "accuracy", "interval", "boundary_error_seconds", "calibration_error")
+    figures = {key: value for key, value in evaluation.figures().items() if key in kept}
+    return figures | {"closures": len(met), "closures_met": sum(met), "times_real_time": speed}

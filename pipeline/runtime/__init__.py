@@ -1,0 +1,1 @@
+"""What every job runs on: recordings, the cache, workers and output paths."""

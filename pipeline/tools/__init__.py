@@ -1,0 +1,1 @@
+"""The jobs behind the commands that are more than one call of the API."""

@@ -1,0 +1,1 @@
+"""Fitting models. `lips` and `speech` keep like files under like names."""

@@ -1,0 +1,15 @@
+"""The version of each cached stage. Raise one whenever that stage's output changes.
+
+A cache key takes in the versions of its stage and of all before it, so no other number needs raising.
+They stand here, apart from the code, because a cached track must be found without importing any stage.
+"""
+
+VERSIONS = {
+    "mouths": 1,
+    "normalised": 1,
+    "pca": 1,
+    "symbols": 1,
+    "cepstra": 1,
+    "tracks": 1,
+    "phones": 1,
+}

@@ -1,0 +1,1 @@
+"""Timings and comparisons with peers, which `visemic reproduce` runs in a checkout."""

@@ -9,6 +9,12 @@ import numpy as np
 
 from visemic.data.arrays import Flags, Floats
 
+LEAST_FPS = 5
+"""Speech cannot be seen in fewer pictures a second."""
+MOUTH_HIDDEN, TOO_FEW_FRAMES = -1.0, -2.0
+GAP_REASONS = {MOUTH_HIDDEN: "mouth hidden", TOO_FEW_FRAMES: "too few frames"}
+"""A clarity below 0 says why a frame cannot be read. Plain 0 means that there is no face, or no sound."""
+
 
 class Frames(NamedTuple):
     """Some consecutive frames of one recording."""
@@ -18,7 +24,7 @@ class Frames(NamedTuple):
     ends: Floats
     """(frames,) when each ends. The last of a recording is its duration."""
     clarity: Floats
-    """(frames,) how well each can be read, up to 1. At 0, `values` are finite but mean nothing."""
+    """(frames,) how well each can be read, up to 1. At 0 or less, `values` are finite but mean nothing."""
     values: Floats
     """(frames, ...)"""
 
@@ -36,9 +42,24 @@ class Frames(NamedTuple):
         """The frames from `start` up to `stop`."""
         return Frames(*(column[start:stop] for column in self))
 
+    def at_rate(self, fps: float) -> Frames:
+        """At a steady rate: frame i is the one that is showing halfway from i / fps to the next."""
+        edges = np.arange(max(round(self.ends[-1] * fps), 1) + 1) / fps
+        places = np.maximum(np.searchsorted(self.times, edges[:-1] + 0.499 / fps, "right") - 1, 0)
+        return Frames(edges[:-1], edges[1:], self.clarity[places], self.values[places])
+
     def holding(self, values: Floats) -> Frames:
         """The same frames with other values."""
         return self._replace(values=values)
+
+
+def why_unread(clarity: Floats, usual_reason: str) -> str:
+    """Why none of these frames could be read."""
+    if (clarity == TOO_FEW_FRAMES).any():
+        return f"has under {LEAST_FPS} frames a second, which is too few to show speech"
+    if (clarity == MOUTH_HIDDEN).any():
+        return f"{GAP_REASONS[MOUTH_HIDDEN]} throughout"
+    return f"{usual_reason} found"
 
 
 def join(blocks: Iterable[Frames]) -> Frames:
@@ -68,3 +89,16 @@ def with_context(
             held, done = held.cut(max(ready - before, 0)), min(ready, before)
     if held and held.size > done:
         yield held.cut(done).holding(compute(held, slice(done, held.size)))
+
+
+def window_means(
+    values: Floats, times: Floats, runs: Floats, wanted: slice, window: tuple[float, float]
+) -> Floats:
+    """For each wanted row, the mean of the rows of its run from `window[0]` seconds before to `[1]` after.
+
+    A run is a stretch of rows with one value in `runs`.
+    """
+    runs = np.cumsum(np.diff(runs, prepend=runs[0]) != 0)
+    near = times - times[wanted, None]
+    inside = (runs == runs[wanted, None]) & (near > -window[0] - 1e-3) & (near < window[1] + 1e-3)
+    return (inside / inside.sum(axis=1, keepdims=True)).astype(values.real.dtype) @ values

@@ -47,6 +47,11 @@ class Labels:
     lexicon_path: Path = field(default=Path("lexicon.dict"), compare=False)
     """Where new words belong."""
 
+    @property
+    def timed_by_sound(self) -> bool:
+        """Whether its visemes were timed by us, from the sound. A TextGrid is taken as it is."""
+        return bool(self.visemes) and self.path.suffix.lower() != ".textgrid"
+
     def check_words(self, lexicon: Lexicon) -> None:
         """Raise InputError at the first word that has no pronunciation."""
         for place, word in enumerate(self.words):

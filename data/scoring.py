@@ -13,6 +13,7 @@ from visemic.data.arrays import Floats
 from visemic.data.language.inventory import SILENCE
 
 RESAMPLES = 2000
+_CHANCE_DRAWS = 20
 
 
 class Errors(NamedTuple):
@@ -64,6 +65,21 @@ def pair_up(
 def pooled(errors: Iterable[Errors]) -> Errors:
     """Add up the errors of several clips."""
     return Errors(*map(sum, zip(*errors, strict=True)))
+
+
+def chance_accuracy(strings: Sequence[tuple[Sequence[int], Sequence[int]]]) -> float | None:
+    """The accuracy if each (reference, hypothesis) got an equally long stretch of the other hypotheses."""
+    pool = np.array([symbol for _, read in strings for symbol in read], int)
+    rng, errors, end = np.random.default_rng(0), [], 0
+    for said, read in strings:
+        end += len(read)
+        others = len(pool) - len(read)
+        if not others:
+            return None
+        for start in rng.integers(others, size=_CHANCE_DRAWS):
+            places = end + (start + np.arange(len(read))) % others
+            errors.append(count_errors(said, pool.take(places, mode="wrap").tolist()))
+    return pooled(errors).accuracy if errors else None
 
 
 def _resampled_ratios(numerators: Sequence[float], denominators: Sequence[float]) -> Floats:

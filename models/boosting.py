@@ -108,15 +108,20 @@ def boost(
     tying: Ints,
     settings: Boosting,
     train: Reestimator = baum_welch,
+    expected: Floats | None = None,
 ) -> Ensemble:
-    """Train every viseme's members from (frames, codebooks) symbols."""
+    """Train every viseme's members from (frames, codebooks) symbols.
+
+    `expected` is (codebooks, tied states, alphabet) counts that are added to each codebook's own.
+    """
     truth, visemes, every = segments.contexts[:, 0], len(tying), np.arange(len(segments.starts))
     samples, counts = segments.as_viseme(truth, tying), np.bincount(truth, minlength=visemes)
     weights, scores = np.ones(len(truth)), np.zeros((settings.members, len(truth), visemes), np.float32)
     growing, members, alphas = counts > 0, [], np.zeros((visemes, settings.members))
     streams = cycle(np.ascontiguousarray(symbols.T, np.uint8))
     for number, seen in zip(range(settings.members), streams, strict=False):
-        member = _train_member(seen, alphabet, samples, weights, tying, settings, train)
+        prior_counts = 0.0 if expected is None else expected[number % len(expected)]
+        member = _train_member(seen, alphabet, samples, weights, tying, settings, train, prior_counts)
         scores[number] = own = rival_scores(member, seen, segments, tying)
         rivals = synthesise(scores[:number], alphas[:, :number]) if number else own.copy()
         rivals[:, counts == 0] = rivals[every, truth] = -np.inf
@@ -144,6 +149,7 @@ def _train_member(
     tying: Ints,
     settings: Boosting,
     train: Reestimator,
+    prior_counts: Floats | float,
 ) -> DiscreteHmms:
     """Start from the statistics of the three phases, then run Baum-Welch."""
     roots = roots_of(tying)
@@ -152,6 +158,7 @@ def _train_member(
     pooled = np.tile(overall, (3 * len(tying), 1))
     np.add.at(pooled, roots, counts)
     added = settings.smoothing_frames * overall + settings.backoff_frames * normalised(pooled)[roots]
+    added += prior_counts
     transitions = np.tile(_FIRST_TRANSITIONS, (len(tying), 1, 1))
     start = DiscreteHmms(transitions, normalised(counts + added), np.array(settings.exits))
     trained = train(

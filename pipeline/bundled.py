@@ -10,6 +10,8 @@ from visemic.data.errors import InputError, UsageError
 MEDIA = ("video", "audio")
 _FOLDER = Path(visemic.models.__file__).with_name("pretrained")
 BUNDLED = {"video": _FOLDER / "lips.npz", "audio": _FOLDER / "speech.npz"}
+ENCODER_WITHOUT_GRID = _FOLDER / "encoder-without-grid.npz"
+"""For experiments on GRID, whose talkers and words the bundled lip model knows."""
 
 
 def check_medium(medium: str | None) -> None:

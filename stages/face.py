@@ -23,6 +23,7 @@ OUTER_LIP = (61, 185, 40, 39, 37, 0, 267, 269, 270, 409, 291, 375, 321, 405, 314
 INNER_LIP = (78, 191, 80, 81, 82, 13, 312, 311, 310, 415, 308, 324, 318, 402, 317, 14, 87, 178, 88, 95)
 """Each edge runs clockwise from the corner on the picture's left."""
 _EYE_CORNERS = (33, 263)
+_FOREHEAD_AND_CHIN = (10, 152)
 _NOSE_BASE = [2, 98, 327]
 
 _SIDE = 192
@@ -45,6 +46,12 @@ class Mesh:
         roll = eye_line / abs(eye_line)
         self.head = Region(complex(points[_NOSE_BASE].mean()), roll * abs(complex(abs(eye_line), eye_depth)))
         """Its origin is the base of the nose and its unit the eyes' span, whichever way the head turns."""
+        forehead, chin = _FOREHEAD_AND_CHIN
+        down = complex(abs(points[chin] - points[forehead]), depths[chin] - depths[forehead])
+        jaw = complex(abs(points[chin] - self.head.origin), depths[chin] - depths[_NOSE_BASE].mean())
+        angles = np.arctan2(eye_depth, abs(eye_line)), np.angle(down), np.angle(roll)
+        self.pose = (*np.degrees(angles).tolist(), abs(jaw) / abs(self.head.unit))
+        """Yaw, pitch and roll in degrees, then the distance from the nose to the chin in eye spans."""
         local = self.head.local(points)
         low, high = complex(local.real.min(), local.imag.min()), complex(local.real.max(), local.imag.max())
         self.frame = Region((low + high) / 2, _MARGIN * max((high - low).real, (high - low).imag))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,15 @@ def open_media(path: Path, *, looking: bool = False) -> Iterator[InputContainer]
         else:
             stack.enter_context(container)
         yield container
+
+
+def has_mark(path: Path, mark: str) -> bool:
+    """Whether this is a video that we wrote with that comment."""
+    with suppress(InputError):
+        if path.is_file():
+            with open_media(path, looking=True) as container:
+                return container.metadata.get("comment") == mark
+    return False
 
 
 def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:

@@ -14,7 +14,7 @@ from itertools import count
 import cv2
 import numpy as np
 
-from visemic.data.arrays import Pixels
+from visemic.data.arrays import Floats, Pixels
 from visemic.data.frames import Frames
 from visemic.stages.face import Mesh, find_faces, fit_mesh, same_face
 from visemic.stages.head import HeadTemplate
@@ -24,6 +24,9 @@ from visemic.stages.video import Picture, Region
 CROP_SHAPE = (56, 64)
 CROP = Region(-0.61 - 0.2j, 1 / 52)
 """The crop's pixels in the head's coordinates."""
+CROP_MIDDLE = complex(CROP_SHAPE[1] - 1, CROP_SHAPE[0] - 1) / 2
+MOUTH_PIXELS = 28.5
+"""The usual width of a mouth in the crop. A turned face's own would be no guide to its size."""
 
 MOUTH = np.dtype(
     [
@@ -31,6 +34,7 @@ MOUTH = np.dtype(
         ("lips", np.complex64, 2 * EDGE_POINTS),  # the outer edge, then the inner, in the crop's pixels
         ("region", np.complex64, 2),  # the origin and unit that place the crop in the upright picture
         ("shot", np.int32),  # changes whenever the face may be another person's
+        ("pose", np.float32, 4),  # the mesh's, at the latest key frame
     ]
 )
 
@@ -64,11 +68,15 @@ class Tracking:
     """Which face to read, counting from 1 at the left. None follows whoever is speaking."""
     block_seconds: float = 3.2
     """How much is labelled_clips before the speaker is chosen and a block is yielded."""
+    lip_seconds: float = 0.0
+    """The lips are found again only after so long. An encoder needs no more than their middle."""
 
 
-def track_mouths(pictures: Iterable[Picture], tracking: Tracking = Tracking()) -> Iterator[Frames]:
-    """Blocks whose values are MOUTH records, one for each picture."""
-    scene = _Scene(tracking)
+def track_mouths(
+    pictures: Iterable[Picture], tracking: Tracking = Tracking(), close_up: Region | None = None
+) -> Iterator[Frames]:
+    """Give blocks of MOUTH records, one for each picture. In a `close_up`, the crop stays at that place."""
+    scene = _CloseUp(close_up) if close_up else _Scene(tracking)
     times: list[float] = []
     end = 0.0
     for picture in pictures:
@@ -94,6 +102,7 @@ class _Face:
         """How far the lips have opened and closed lately."""
         self._view, self._velocity, self._elapsed = mesh.head, 0j, 0.0
         self._lips, self._usual_opening = LipFinder(), math.nan
+        self._lips_time = -math.inf
         self._anchor(picture, mesh)
 
     @property
@@ -130,19 +139,26 @@ class _Face:
         self._view = Region(*(old + pull * (new - old) for old, new in zip(view, self.head, strict=True)))
         return True
 
-    def record(self, picture: Picture, place: int) -> None:
+    def record(self, picture: Picture, place: int, lip_seconds: float) -> None:
         region = self._view.within(CROP)
         self._crop: Pixels = cv2.convertScaleAbs(picture.grey(region, CROP_SHAPE))
+        if self._key_time == picture.time or picture.time - self._lips_time >= lip_seconds:
+            self._edges, self._lips_time = self._find_lips(picture, region), picture.time
+        lips = self._edges
+        self._note_opening((lips.item(EDGE_POINTS + 15) - lips.item(EDGE_POINTS + 5)).imag)
+        turned = (self._mesh.turn_degrees - _TURN_DEGREES[0]) / (_TURN_DEGREES[1] - _TURN_DEGREES[0])
+        mouth = self._crop, lips, region, self.shot, self._mesh.pose
+        self.records[place] = mouth, min(max(1 - 0.9 * turned, 0.1), 1)
+
+    def _find_lips(self, picture: Picture, region: Region) -> Floats:
         wanted = not self._lips.look(self._crop) and picture.time - self._key_time > _LEAST_KEY_SECONDS
         if wanted and (mesh := fit_mesh(picture, self.square)):
             self._anchor(picture, mesh)
-        if self._key_time == picture.time:
-            self._lips.learn(lips := region.local(self._mesh.lips).astype(np.complex64))
-        else:
-            lips = self._lips.find()
-        self._note_opening((lips.item(EDGE_POINTS + 15) - lips.item(EDGE_POINTS + 5)).imag)
-        turned = (self._mesh.turn_degrees - _TURN_DEGREES[0]) / (_TURN_DEGREES[1] - _TURN_DEGREES[0])
-        self.records[place] = (self._crop, lips, region, self.shot), min(max(1 - 0.9 * turned, 0.1), 1)
+        if self._key_time != picture.time:
+            return self._lips.find()
+        lips = region.local(self._mesh.lips).astype(np.complex64)
+        self._lips.learn(lips)
+        return lips
 
     def _note_opening(self, opening: float) -> None:
         change = 0.0 if math.isnan(self._usual_opening) else opening - self._usual_opening
@@ -154,6 +170,24 @@ def _settled_mesh(picture: Picture, square: Region) -> Mesh | None:
     """A first fit in a rough square is only good enough to place the square for a second."""
     mesh = fit_mesh(picture, square)
     return mesh and fit_mesh(picture, mesh.head.within(mesh.frame))
+
+
+class _CloseUp:
+    """A picture of a mouth alone. Its lips are not tracked: they are a ring about the crop's middle."""
+
+    def __init__(self, region: Region) -> None:
+        self._region, self._crops = region, list[Pixels]()
+
+    def see(self, picture: Picture, _place: int) -> None:
+        self._crops.append(cv2.convertScaleAbs(picture.grey(self._region, CROP_SHAPE)))
+
+    def block(self, times: list[float], end: float) -> Frames:
+        ring = -np.exp(2j * np.pi * np.arange(EDGE_POINTS) / EDGE_POINTS)
+        lips = CROP_MIDDLE + MOUTH_PIXELS * np.outer([0.5, 0.4], ring.real + 0.4j * ring.imag).ravel()
+        mouths = np.zeros(len(times), MOUTH)
+        mouths["crop"], mouths["lips"], mouths["region"] = self._crops, lips, self._region
+        self._crops = []
+        return Frames(np.array(times), np.array([*times[1:], end]), np.ones(len(times), np.float32), mouths)
 
 
 class _Scene:
@@ -177,7 +211,7 @@ class _Scene:
             self._search(picture, closely=True)
             self._searched_closely = picture.time
         for face in self._present:
-            face.record(picture, place)
+            face.record(picture, place, self._tracking.lip_seconds)
 
     def _search(self, picture: Picture, *, closely: bool) -> None:
         self._searched = picture.time

@@ -1,4 +1,4 @@
-"""Principal components of the normalised features."""
+"""Principal components of the front end's features."""
 
 from __future__ import annotations
 
@@ -8,22 +8,22 @@ from itertools import pairwise
 import numpy as np
 
 from visemic.data.arrays import Floats
-from visemic.stages.describe import GROUPS
 
 _WHITENING = 0.25
 """Each component is divided by its variance to this power. ½ would raise the noise to the signal's size."""
 
 
-def fit_pca(features: Floats, components: Sequence[int]) -> Floats:
+def fit_pca(features: Floats, components: Sequence[int], groups: Sequence[int]) -> Floats:
     """A (features, components) matrix: so many components of each group, at a mean variance of 1.
 
-    Normalised features have no mean to subtract, so to apply it is to multiply by it.
+    `groups` says where each begins and the last ends. The features have next to no mean to subtract,
+    so to apply the matrix is to multiply by it.
     """
     from scipy.linalg import block_diag
     from sklearn.decomposition import PCA
 
     blocks = []
-    for (start, stop), count in zip(pairwise(GROUPS), components, strict=True):
+    for (start, stop), count in zip(pairwise(groups), components, strict=True):
         # Each frame beside its negative holds the mean at 0.
         group = np.resize(features[:, start:stop], (max(len(features), count), stop - start)).astype(float)
         fit = PCA(count, svd_solver="covariance_eigh").fit(np.vstack([group, -group]))

@@ -27,18 +27,18 @@ def interpolate(times: Floats, values: Floats, wanted: Floats) -> Floats:
     return first + share * (values[np.minimum(before + 1, len(times) - 1)] - first)
 
 
-def resample(blocks: Iterable[Frames]) -> Iterator[Frames]:
-    """Frame i covers i / 50 s up to the next, and holds the values at its middle."""
+def resample(blocks: Iterable[Frames], ahead_seconds: float = 0.0) -> Iterator[Frames]:
+    """Frame i covers i / 50 s up to the next, and holds the values at its middle or so much later."""
     held: Frames | None = None
     done = 0
     for block in blocks:
         held = join([held.cut(-_HELD), block]) if held else block
-        ready = math.floor(_middles(held)[-1] * FRAME_RATE_HZ + 0.5)
+        ready = math.floor((_middles(held)[-1] - ahead_seconds) * FRAME_RATE_HZ + 0.5)
         ready = min(ready, _frame_count(held) - 1)
-        yield from _frames(held, done, ready, ready / FRAME_RATE_HZ)
+        yield from _frames(held, done, ready, ready / FRAME_RATE_HZ, ahead_seconds)
         done = max(done, ready)
     if held:
-        yield from _frames(held, done, _frame_count(held), held.ends[-1])
+        yield from _frames(held, done, _frame_count(held), held.ends[-1], ahead_seconds)
 
 
 def _frame_count(source: Frames) -> int:
@@ -50,7 +50,7 @@ def _middles(source: Frames) -> Floats:
     return source.times + np.minimum(source.ends - source.times, 0.1) / 2
 
 
-def _frames(source: Frames, first: int, stop: int, end: float) -> Iterator[Frames]:
+def _frames(source: Frames, first: int, stop: int, end: float, ahead_seconds: float) -> Iterator[Frames]:
     for start in range(first, stop, _BLOCK_FRAMES):
         edges = np.arange(start, min(start + _BLOCK_FRAMES, stop) + 1) / FRAME_RATE_HZ
         middles = edges[:-1] + 0.5 / FRAME_RATE_HZ
@@ -58,5 +58,5 @@ def _frames(source: Frames, first: int, stop: int, end: float) -> Iterator[Frame
             edges[-1] = end
         showing = np.maximum(np.searchsorted(source.times, middles, "right") - 1, 0)
         clarity = np.where(middles < source.times[0] - _EARLY_SECONDS, 0, source.clarity[showing])
-        values = interpolate(_middles(source), source.values, middles)
+        values = interpolate(_middles(source), source.values, middles + ahead_seconds)
         yield Frames(edges[:-1], edges[1:], clarity.astype(np.float32), values)

@@ -5,11 +5,12 @@ They stand here, apart from the code, because a cached track must be found witho
 """
 
 VERSIONS = {
-    "mouths": 1,
+    "mouths": 2,
     "normalised": 1,
+    "encoder": 1,
     "pca": 1,
     "symbols": 1,
     "cepstra": 1,
-    "tracks": 1,
+    "tracks": 2,
     "phones": 1,
 }

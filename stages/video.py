@@ -168,8 +168,11 @@ def _quarter_turns(frame: av.VideoFrame) -> int:
 
 
 def pictures_of(images: Iterable[Pixels], fps: float) -> Iterator[Picture]:
-    """Pictures from arrays in memory: (height, width) grey or (height, width, RGB), as uint8."""
-    for number, image in enumerate(map(np.ascontiguousarray, images)):
+    """Pictures from arrays in memory: (height, width) grey or (height, width, RGB), as uint8.
+
+    Each is copied, since the caller may fill the same buffer with the next.
+    """
+    for number, image in enumerate(np.array(image, order="C") for image in images):
         sized = image.ndim >= 2 and min(image.shape[:2]) >= MIN_SIDE_PIXELS
         if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,)) or not sized:
             got = f"{image.dtype} of shape {image.shape}"

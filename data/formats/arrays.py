@@ -5,18 +5,21 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
 
-from visemic.data.arrays import Floats
-from visemic.data.files.disk import atomic
+from visemic.data.arrays import Floats, Ints
+from visemic.data.files.disk import atomic, write_text
 from visemic.data.formats.recognisers import HTK_TICKS_PER_SECOND
 from visemic.data.frames import Frames
 
 MANIFEST_SUFFIX = ".manifest.json"
+LABELS_SUFFIX = ".labels.csv"
+MP4_MARK = "visemic crops"
 TIMES_SUFFIX = ".times.csv"
 _HTK_USER, _HTK_DISCRETE = 9, 10
 
@@ -25,8 +28,8 @@ def _rows(frames: Frames) -> Floats:
     return frames.values.reshape(frames.size, -1)
 
 
-def _write_npz(file: BinaryIO, frames: Frames, _name: str) -> None:
-    np.savez(file, **frames._asdict(), found=frames.found)
+def _write_npz(file: BinaryIO, frames: Frames, _name: str, **more: Any) -> None:
+    np.savez(file, **frames._replace(clarity=frames.clarity.clip(0))._asdict(), found=frames.found, **more)
 
 
 def _write_csv(file: BinaryIO, frames: Frames, _name: str) -> None:
@@ -57,6 +60,13 @@ def _write_htk(file: BinaryIO, frames: Frames, _name: str) -> None:
     file.write(body.tobytes())
 
 
+def _write_mp4(file: BinaryIO, frames: Frames, _name: str) -> None:
+    """Grey pictures at a steady rate, compressed so lightly that a model sees no difference."""
+    from visemic.data.files.movie import write_movie
+
+    write_movie(file, "mp4", frames.values, 1 / frames.ends[0], {"preset": "fast", "crf": "10"}, MP4_MARK)
+
+
 def kaldi_key(name: str) -> str:
     """A key holds no space. Escaping keeps different names different."""
     return re.sub(r"[%\s\x00-\x1f\x7f\ud800-\udfff]", lambda c: quote(c[0], errors="surrogateescape"), name)
@@ -75,12 +85,22 @@ ARRAY_FORMATS = {
     "csv": ArrayFormat(".csv", _write_csv, holds_times=True),
     "kaldi": ArrayFormat(".ark", _write_kaldi, holds_times=False),
     "htk": ArrayFormat(".htk", _write_htk, holds_times=False),
+    "mp4": ArrayFormat(".mp4", _write_mp4, holds_times=False),
 }
 
 
-def save_frames(frames: Frames, path: Path, format: str, name: str) -> None:
-    """A format with no place for times and the mask gets them in a CSV file beside it."""
+def save_frames(frames: Frames, path: Path, format: str, name: str, labels: Ints | None = None) -> None:
+    """Write the frames. What the format has no place for goes in CSV files beside it: times, and labels."""
+    write = ARRAY_FORMATS[format].write
     if not ARRAY_FORMATS[format].holds_times:
         save_frames(frames.holding(np.empty((frames.size, 0))), path.with_suffix(TIMES_SUFFIX), "csv", name)
+    if labels is not None and format == "npz":
+        write = partial(_write_npz, labels=labels)
+    elif labels is not None:
+        rows = (
+            f"{start:.6f},{end:.6f},{id}\n"
+            for start, end, id in zip(frames.times, frames.ends, labels, strict=True)
+        )
+        write_text(path.with_suffix(LABELS_SUFFIX), "start,end,id\n" + "".join(rows))
     with atomic(path) as draft, draft.open("wb") as file:
-        ARRAY_FORMATS[format].write(file, frames, name)
+        write(file, frames, name)

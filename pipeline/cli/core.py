@@ -89,7 +89,7 @@ def train(
     clips: Clips = None,
     medium: From = None,
     recipe: Annotated[
-        str, Option(metavar="default|paper", help="paper follows the paper literally.")
+        str, Option(metavar="default|encoder|paper", help="encoder trains that too; paper is literal.")
     ] = "default",
     lexicon: LexiconFile = None,
     seed: Seed = 0,

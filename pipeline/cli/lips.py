@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from visemic.cli.checkout import from_checkout
-from visemic.cli.options import Clips, Jobs, NoCache, Seed
+from visemic.cli.options import Clips, Jobs, ModelFile, NoCache, Seed
 
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR")]
 
@@ -48,21 +48,44 @@ def table3(
     print(text, end="")
 
 
+def lip_reading(
+    videos: Annotated[Path, Argument(help="A corpus with sound and English transcripts.")],
+    output: Folder = Path("out"),
+    clips: Clips = None,
+    model: ModelFile = None,
+    jobs: Jobs = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Free accuracy beside chance, one sentence in twenty and its control, and alignment.
+
+    Example: visemic reproduce lip-reading talks --clips talks-test.txt
+    """
+    from visemic.bundled import BUNDLED
+    from visemic.experiments.lip_reading import run_lip_reading
+    from visemic.runtime.cache import Cache
+    from visemic.runtime.workers import Workers
+
+    chosen, cache = model or BUNDLED["video"], Cache.open(not no_cache)
+    print(run_lip_reading(videos, clips, chosen, output, Workers(jobs), cache), end="")
+
+
 def lip_model(
-    data: Annotated[Path, Argument(help="The folder that holds grid/ and splits/.")],
+    data: Annotated[Path, Argument(help="The folder that holds talks/, mouths/, grid/ and splits/.")],
     output: Folder = Path("out"),
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
-    """Train the bundled lip model, and measure its recipe on new talkers and new words.
+    """Train the bundled lip model, and measure its recipe on talkers that it leaves out.
 
     Example: visemic reproduce lip-model recordings -o out
     """
     from visemic.runtime.cache import Cache
     from visemic.runtime.workers import Workers
+    from visemic.training.lips.training import require_pytorch
 
+    require_pytorch()
     print(
-        from_checkout("visemic.recipes.lips").run_talkers(data, output, Workers(jobs), Cache.open(), seed),
+        from_checkout("visemic.recipes.lips").train_bundled(data, output, Workers(jobs), Cache.open(), seed),
         end="",
     )
 
@@ -84,4 +107,4 @@ def bench(
     print(from_checkout("benchmarks.bench").run_bench(videos, output, parts, clips), end="")
 
 
-EXPERIMENTS = (table3, lip_model, bench)
+EXPERIMENTS = (table3, lip_reading, lip_model, bench)

@@ -30,12 +30,18 @@ def export(
     ] = None,
     format: Annotated[
         str | None,
-        Option("--format", "-f", metavar="FORMAT", help="As for decode; for features: npz, csv, kaldi, htk."),
+        Option(
+            "--format", "-f", metavar="FORMAT", help="As for decode; for features: npz, csv, kaldi, htk, mp4."
+        ),
     ] = None,
     stage: Annotated[
-        str | None, Option(metavar="NAME", help="crops, contours, normalised, pca, symbols or mfcc.")
+        str | None,
+        Option(metavar="NAME", help="crops, contours, measures, normalised, encoder, pca, symbols or mfcc."),
     ] = None,
-    fps: Annotated[float | None, Option(help="The frame rate of moho, opentoonz and curves.")] = None,
+    size: Annotated[
+        int | None, Option(metavar="PIXELS", help="Make the crops square, with this side.")
+    ] = None,
+    fps: Annotated[float | None, Option(help="The frame rate of crops, moho, opentoonz and curves.")] = None,
     hold: Annotated[float | None, Option(metavar="SECONDS", help="The shortest Rhubarb shape.")] = None,
     model: ModelFile = None,
     face: Face = None,
@@ -49,23 +55,31 @@ def export(
     Examples:
       visemic export talk.json -o talk.dat --fps 25
       visemic export videos --stage contours -f csv -o features
+      visemic export videos --stage crops --size 96 --fps 25 -f mp4 -o crops
     """
     if not stage:
-        if model or face:
-            raise UsageError("--model and --face choose features, so they need --stage")
+        if model or face or size:
+            raise UsageError("--model, --face and --size choose features, so they need --stage")
         from visemic.tools.tracks import convert_tracks
 
         convert_tracks(inputs, output, format, {"fps": fps, "hold_seconds": hold})
         return
-    if fps is not None or hold is not None:
-        raise UsageError("--fps and --hold are for tracks, not for --stage")
+    if hold is not None:
+        raise UsageError("--hold is for tracks, not for --stage")
     from visemic.runtime.cache import Cache
     from visemic.runtime.workers import Workers
     from visemic.tools.export import export_features
+    from visemic.tools.features import Stage
 
     workers, kept = Workers(jobs, scheduler), Cache.open(not no_cache)
     manifest = export_features(
-        inputs, output or "out/", stage, format=format, model=model, face=face, workers=workers, cache=kept
+        inputs,
+        output or "out/",
+        Stage(stage, model, size, fps),
+        format=format,
+        face=face,
+        workers=workers,
+        cache=kept,
     )
     log.info("Wrote the features listed in %s", manifest)
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.errors import InputError, VisemicError
-from visemic.data.frames import Frames
+from visemic.data.frames import GAP_REASONS, Frames, why_unread
 from visemic.data.language.grammar import Grammar
 from visemic.data.language.inventory import SILENCE
 from visemic.data.language.lexicon import Lexicon
 from visemic.data.segments import Gap, Reading, Viseme, Word
 from visemic.data.track import Track
+from visemic.decoding.free import FreeLoop, trial_of
 from visemic.decoding.words import Symbols, WordGraph
-from visemic.models.graph import free_loop
-from visemic.models.search import BestPath, Pruning, Search, compose
+from visemic.models.search import BestPath, Pruning
 from visemic.recognisers.model import Model
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
@@ -25,7 +25,6 @@ LIVE_LAG_SECONDS = 0.12
 """Live, a frame's viseme is fixed once the search has seen this much more."""
 LIVE_PIECE_SECONDS = 0.08
 """Live, a longer viseme comes in pieces, so that none of its frames waits for its end."""
-_GAP = -1
 _WORD_BEAM = 5
 """A sentence can fall far behind on one misread word and still win, so grammars get a wider beam."""
 _INSISTENT_BEAM = 25
@@ -76,14 +75,13 @@ class Decoder:
             posteriors.append(self._posteriors(scores))
             clarities.append(block.clarity)
             duration = float(block.ends[-1])
-        if not any(clarity.any() for clarity in clarities):
-            raise InputError(recording.path, f"{model.gap_reason} found")
-        posterior, clarity = np.concatenate(posteriors), np.concatenate(clarities)
+        clarity = np.concatenate(clarities or [np.zeros(0)])
+        if not (clarity > 0).any():
+            raise InputError(recording.path, why_unread(clarity, model.gap_reason) + model.advice(recording))
+        posterior = np.concatenate(posteriors)
         path = free.best() or free.leading()
         sentence = worded.best() if worded else None
-        fits = False
-        if sentence and path:
-            fits = likelihood_ratio(sentence, path, model.frame_rate_hz) <= model.rejection_per_second
+        fits, probability = self._weigh(sentence, path) if sentence and path else (False, None)
         warnings = [*recording.warnings, *self._warnings]
         if self._forced and not sentence:
             raise InputError(recording.path, "the transcript cannot be made to fit it")
@@ -97,8 +95,8 @@ class Decoder:
             duration=round(duration, 6),
             visemes=tuple(segment for segment in timeline if isinstance(segment, Viseme)),
             gaps=tuple(segment for segment in timeline if isinstance(segment, Gap)),
-            words=self._words(sentence, timeline, duration) if sentence else (),
-            nbest=self._readings(sentence, kept) if sentence and self._nbest > 1 else (),
+            words=self._words(sentence, probability, timeline, duration) if sentence else (),
+            nbest=self._readings(sentence, probability, kept) if sentence and self._nbest > 1 else (),
             rejected=self._sentences is not None and not sentence,
             warnings=tuple(warnings),
             exports=model.inventory.exports,
@@ -128,6 +126,17 @@ class Decoder:
             labels = _frame_labels(search.best() or search.leading(), first, search.frames)
             yield from self._timeline(labels, posterior, clarity, first, duration)
 
+    def _weigh(self, sentence: BestPath, free: BestPath) -> tuple[bool, float | None]:
+        """Whether the sentence is accepted, and the chance that it is right if the model can tell."""
+        assert self._sentences
+        calibration = self.model.calibration.sentences
+        words = len(self._sentences.words_on(sentence))
+        log_choices = self._sentences.log_choices(words) if calibration and not self._forced else 0.0
+        trial = trial_of(sentence, free, self.model.frame_rate_hz, log_choices)
+        return trial.ratio <= self.model.rejection_per_second, calibration.probability(
+            trial
+        ) if calibration else None
+
     def _pronounce(self, word: str) -> list[Symbols]:
         pronunciations = self._lexicon.pronunciations(word)
         if not pronunciations and self._lexicon.can_guess(word):
@@ -154,25 +163,29 @@ class Decoder:
         self, labels: Ints, posteriors: Floats, clarity: Floats, first: int, duration: float
     ) -> list[Viseme | Gap]:
         """Merge the runs of equal frames. `first` numbers the first frame."""
-        model, labels = self.model, np.where(clarity > 0, labels, _GAP)
-        starts = np.flatnonzero(np.diff(labels, prepend=-2))
+        model = self.model
+        labels = np.where(clarity > 0, labels, clarity.astype(int) - 1)  # each kind of gap is its own below 0
+        starts = np.flatnonzero(np.diff(labels, prepend=labels[0] + 1))
         lengths = np.diff(starts, append=len(labels))
         edges = (first + np.append(starts, len(labels))) / model.frame_rate_hz
         if duration - edges[-1] < 0.99 / model.frame_rate_hz:
             edges[-1] = duration
         mean = np.add.reduceat(posteriors[np.arange(len(labels)), labels], starts) / lengths
         confidence = np.where(labels[starts] == SILENCE, mean, model.calibration.apply(mean, np.diff(edges)))
-        confidence *= np.add.reduceat(clarity, starts, dtype=float) / lengths
+        mean_clarity = np.add.reduceat(clarity.clip(0), starts, dtype=float) / lengths
+        confidence *= mean_clarity**model.calibration.clarity_power
         times = [round(edge, 6) for edge in edges.tolist()]
         rows = zip(times, times[1:], labels[starts].tolist(), confidence.round(3).tolist(), strict=False)
         return [
-            Gap(start, end, model.gap_reason)
-            if k == _GAP
+            Gap(start, end, GAP_REASONS.get(k + 1, model.gap_reason))
+            if k < 0
             else Viseme(start, end, k, model.inventory.names[k], sure)
             for start, end, k, sure in rows
         ]
 
-    def _words(self, sentence: BestPath, timeline: list[Viseme | Gap], duration: float) -> tuple[Word, ...]:
+    def _words(
+        self, sentence: BestPath, probability: float | None, timeline: list[Viseme | Gap], duration: float
+    ) -> tuple[Word, ...]:
         assert self._sentences
         aligned, rate = self._sentences.words_on(sentence), self.model.frame_rate_hz
         ends = np.array([segment.end for segment in timeline])
@@ -181,12 +194,19 @@ class Decoder:
         for word, others in zip(aligned, self._sentences.lookalikes(aligned), strict=True):
             middles = (np.arange(word.start, word.end) + 0.5) / rate
             places = np.minimum(np.searchsorted(ends, middles), len(ends) - 1)
-            confidence = round(float(confidences[places].mean()) / (1 + len(others)), 3)
+            if probability is None:
+                chance = confidences[places].mean()
+            else:
+                # It is right if the sentence is, or else if all of its own visemes are.
+                chance = probability + (1 - probability) * confidences[np.unique(places)].prod()
+            confidence = round(float(chance) / (1 + len(others)), 3)
             end = min(word.end / rate, round(duration, 6))
             words.append(Word(word.start / rate, end, word.word, confidence, others))
         return tuple(words)
 
-    def _readings(self, best: BestPath, blocks: list[Frames]) -> tuple[Reading, ...]:
+    def _readings(
+        self, best: BestPath, probability: float | None, blocks: list[Frames]
+    ) -> tuple[Reading, ...]:
         """Each next-best sentence is the best in the grammar less those already found."""
         assert self._sentences
         found = {tuple(word.word for word in self._sentences.words_on(best)): best.score}
@@ -198,35 +218,14 @@ class Decoder:
             if not (path := search.best()):
                 break
             found[tuple(word.word for word in rest.words_on(path))] = path.score
-        shares = np.exp((np.array(list(found.values())) - best.score) * self.model.calibration.sharpness)
-        return tuple(map(Reading, map(" ".join, found), (shares / shares.sum()).round(4).tolist()))
-
-
-class FreeLoop:
-    """A model's loop over all visemes. It serves any number of searches."""
-
-    def __init__(self, model: Model) -> None:
-        self._model, self._graph = model, free_loop(len(model.inventory))
-        self._composed = compose(model.hmms, self._graph)
-
-    def search(self) -> Search:
-        """Start a search, which then takes scores."""
-        return Search(self._model.hmms, self._graph, self._model.pruning, self._composed)
-
-    def best(self, scores: Iterable[Floats]) -> BestPath:
-        """Search blocks of scores. Unlike a track, the path keeps a symbol that follows itself."""
-        search = self.search()
-        for block in scores:
-            search.push(block)
-        return search.best() or search.leading() or BestPath(-np.inf, [])
-
-
-def likelihood_ratio(sentence: BestPath, free: BestPath, frame_rate_hz: int) -> float:
-    """The log of how much likelier the free visemes are than the sentence, for each second of speech."""
-    speech = sum(segment.end - segment.start for segment in free.segments if segment.symbol != SILENCE)
-    if not speech:
-        return np.inf if any(sentence.symbols) else 0.0
-    return (free.score - sentence.score) / max(speech / frame_rate_hz, 0.3)
+        behind, calibration = best.score - np.array(list(found.values())), self.model.calibration
+        if calibration.sentences and probability is not None:
+            odds = probability * np.exp(min(calibration.sentences.ratio_slope, 0) * behind)
+            shares = odds / (odds.sum() + 1 - probability)
+        else:
+            odds = np.exp(-calibration.sharpness * behind)
+            shares = odds / odds.sum()
+        return tuple(map(Reading, map(" ".join, found), shares.round(4).tolist()))
 
 
 def _frame_labels(path: BestPath | None, first: int, stop: int) -> Ints:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from visemic.data.language.grammar import Grammar
@@ -48,6 +51,30 @@ class WordGraph:
                 longer = (*words[-1].pronunciation, segment.symbol)
                 words[-1] = words[-1]._replace(end=segment.end, pronunciation=longer)
         return words
+
+    def log_choices(self, words: int) -> float:
+        """The log of how many sentences the grammar has: all of them, or in a loop those of up to `words`."""
+        leaving, finals = _leaving(self._grammar), self._grammar.finals
+        ways, total = {0: 1}, 0
+        for _ in range(max(words, 1) if self._loops else len(leaving)):
+            following = Counter[int]()
+            for state, count in ways.items():
+                for _, target, _ in leaving.get(state, ()):
+                    following[target] += count
+            ways = following
+            total += sum(count for state, count in ways.items() if state in finals)
+        return math.log(max(total, 1))
+
+    @cached_property
+    def _loops(self) -> bool:
+        order = TopologicalSorter[int]()
+        for source, target, _ in self._grammar.arcs:
+            order.add(target, source)
+        try:
+            order.prepare()
+        except CycleError:
+            return True
+        return False
 
     def lookalikes(self, words: Sequence[AlignedWord]) -> list[tuple[str, ...]]:
         """For each word, the others that fill its place in a sentence that looks the same."""

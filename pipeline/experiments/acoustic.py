@@ -22,7 +22,7 @@ from visemic.data.frames import join
 from visemic.data.labels import Labels
 from visemic.data.language.inventory import SILENCE, Inventory
 from visemic.data.scoring import Errors, accuracy_interval, count_errors, paired_p_value, pooled, spoken
-from visemic.decoding.decoder import FreeLoop
+from visemic.decoding.free import FreeLoop
 from visemic.experiments.tables import Table, render_tables
 from visemic.labelling.references import reference_of
 from visemic.models.embedded import GaussianHmms

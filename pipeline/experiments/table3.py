@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from visemic.bundled import ENCODER_WITHOUT_GRID
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError, UsageError
 from visemic.data.language.inventory import SILENCE, Inventory
@@ -25,6 +26,7 @@ from visemic.experiments.table3_samples import (
     samples_in,
 )
 from visemic.experiments.table3_systems import CONTROL, LADDER, RECIPES, Job, Trial, run_job
+from visemic.recognisers.store import load_encoder
 from visemic.runtime.cache import Cache
 from visemic.runtime.workers import Workers
 from visemic.training.lips.corpus import LabelledClip, cuts_of, labelled_clips
@@ -63,6 +65,9 @@ def run_table3(
         chosen, corpus = choose_items(Corpus.open(videos, exclude=output), items)
         first = {clip.name for clip in Corpus.open(videos, clips=test_clips).clips} if test_clips else set()
         clips = stack.enter_context(labelled_clips(corpus, workers, cache))
+        known = set(load_encoder(ENCODER_WITHOUT_GRID).card.clip_hashes)
+        if seen := next((labelled for labelled in clips if labelled.key in known), None):
+            raise InputError(seen.clip.path, "the encoder was trained on it, so it cannot be tested")
         folds = cross_validation(clips, first, seed)
         if train:
             others, keys = (

@@ -101,7 +101,7 @@ def samples_in(clips: LabelledClip, items: Sequence[Item]) -> Iterator[Sample]:
     labels, timed = clips.labels, clips.labels.timed_words
     for item in items:
         words = tuple(item.text.split())
-        spans = [(0.0, clips.parts[-1][2])] if not timed and labels.words == words else []
+        spans = [(0.0, clips.duration)] if not timed and labels.words == words else []
         for first in range(len(timed)):
             if tuple(word.word for word in timed[first : first + len(words)]) == words:
                 spans.append((timed[first].start, timed[first + len(words) - 1].end))

@@ -10,22 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from visemic.bundled import ENCODER_WITHOUT_GRID
 from visemic.data.frames import join
 from visemic.data.language.inventory import Inventory
 from visemic.data.scoring import spoken
 from visemic.experiments.table3_samples import Fold, Sample
-from visemic.models.boosting import boost
 from visemic.models.hmm import baum_welch
 from visemic.models.reference import hmmlearn_baum_welch
 from visemic.models.search import LevelBuilder, Pruning
+from visemic.recognisers.front_end import Descriptors, FrontEnd
 from visemic.recognisers.lips import LipModel
+from visemic.recognisers.store import load_encoder
 from visemic.runtime.workers import Workers
-from visemic.stages.normalise import normalise
-from visemic.stages.quantise import SYMBOLS
 from visemic.training.lips.corpus import LabelledClip, cuts_of
 from visemic.training.lips.hmms import Back, assemble
-from visemic.training.lips.network import Sampler, fit_front
+from visemic.training.lips.network import fit_front
 from visemic.training.lips.recipes import PAPER, LipRecipe
+from visemic.training.lips.sampler import Sampler
 from visemic.training.lips.training import hmm_training_set, lip_card, with_times
 
 _SPARE_LEVELS = 3
@@ -46,7 +47,9 @@ def _variant(
 
 # Every setting was chosen inside grid-s1-train. The priors of context-dependent states would
 # amount to a viseme trigram, which the protocol rules out.
-_DEFAULT = _variant(LipRecipe(talker_power=1), 0, search={"prior_weight": 0})
+_DEFAULT = _variant(
+    LipRecipe(talker_power=1), 0, search={"prior_weight": 0, "context_prior_weight": 0, "viseme_share": 0}
+)
 _PAPER = _variant(PAPER, 2)
 _TIMED = _variant(
     _PAPER,
@@ -77,13 +80,14 @@ LADDER = {
     "+ a codebook for each member, small steps, one path": _variant(
         _DEFAULT,
         -1,
+        encoded=False,
         network=None,
         most_states=0,
         augmentation=0,
         components=_PAPER.components,
         codebook_share=0.5,
     ),
-    "+ the learned projection": _variant(_DEFAULT, 0, most_states=0, augmentation=0),
+    "+ the encoder and the projection": _variant(_DEFAULT, 0, most_states=0, augmentation=0),
     "+ context-dependent states": _variant(_DEFAULT, 0, augmentation=0),
 }
 """From the paper's recipe toward the default, which adds augmentation to the last."""
@@ -124,17 +128,24 @@ def train_systems(job: Job) -> Iterator[tuple[str, LipModel]]:
     """Everything is fitted to the fold's training clips alone. hmmlearn trains the single HMMs."""
     clips, inventory = with_times(job.fold.train, job.inventory, Workers(1), job.seed), job.inventory
     first, rng = next(iter(job.systems.values())), np.random.default_rng(job.seed)
-    sampler = Sampler(cuts_of(clips), first, Workers(1), rng)
-    front = fit_front(sampler, len(inventory))
+    front_end: FrontEnd = load_encoder(ENCODER_WITHOUT_GRID) if first.encoded else Descriptors()
+    sampler = Sampler(
+        cuts_of(clips), front_end.features, first.augmentation, first.talker_power, Workers(1), rng
+    )
+    front = fit_front(front_end, sampler, first, inventory)
     for _, sharing in groupby(job.systems.items(), lambda system: system[1].samples_per_viseme):
         systems, backs = dict(sharing), {}
-        training_set = hmm_training_set(replace(sampler, recipe=next(iter(systems.values()))), front)
+        training_set = hmm_training_set(sampler, front, next(iter(systems.values())))
         for name, recipe in systems.items():
-            if (books := (recipe.codebooks, recipe.codebook_share)) not in backs:
-                backs[books] = Back.quantising(training_set, *books, rng)
-            back, train = backs[books], baum_welch if recipe.boosting.members > 1 else hmmlearn_baum_welch
-            ensemble = boost(back.symbols, SYMBOLS, back.segments, front.tying, recipe.boosting, train)
-            yield name, assemble(front, back, ensemble, recipe.search, inventory, lip_card(clips, name))
+            books = recipe.codebooks, recipe.codebook_share
+            if books not in backs:
+                backs[books] = Back.quantising(training_set, recipe, rng)
+            train = baum_welch if recipe.boosting.members > 1 else hmmlearn_baum_welch
+            ensemble = backs[books].boosted(front.tying, recipe.boosting, train)
+            yield (
+                name,
+                assemble(front, backs[books], ensemble, recipe.search, inventory, lip_card(clips, name)),
+            )
 
 
 def try_on(
@@ -149,7 +160,7 @@ def try_on(
     for sample in samples:
         by_clip[sample.clip].append(sample)
     for clip in (labelled for labelled in clips if labelled.clip.name in by_clip):
-        symbols = join(model.read_features(normalise(clip.mouths()))).values
+        symbols = join(model.read_mouths(clip.mouths())).values
         for sample in by_clip[clip.clip.name]:
             start, end = (round(time * model.frame_rate_hz) for time in (sample.start, sample.end))
             paths, truth = (

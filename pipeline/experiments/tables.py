@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 
 class Table(NamedTuple):
@@ -32,3 +32,15 @@ def render_tables(opening: str, tables: Iterable[Table], *, markdown: bool) -> s
 
 def _escaped(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", text)
+
+
+def render_figures(title: str, figures: Mapping[str, Any]) -> str:
+    """Lay out named figures, one a row."""
+    rows = [[name.replace("_", " "), _shown(value)] for name, value in figures.items()]
+    return render_tables("", [Table(title, ["figure", "value"], rows)], markdown=False)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return " to ".join(map(_shown, value))
+    return f"{value:.3f}" if isinstance(value, float) else str(value)

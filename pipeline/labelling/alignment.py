@@ -69,7 +69,8 @@ def pronounced(labels: Labels, lexicon: Lexicon) -> Labels:
     return replace(labels, visemes=tuple(Viseme(0, 0, id, lexicon.inventory.names[id]) for id in ids))
 
 
-def _sound_of(path: Path) -> Floats | None:
+def sound_of(path: Path) -> Floats | None:
+    """All of a file's sound at pocketsphinx's rate, or None if it has none or is muted."""
     with open_media(path) as container:
         if not container.streams.audio:
             return None
@@ -77,9 +78,15 @@ def _sound_of(path: Path) -> Floats | None:
     return samples if np.abs(samples).max() > _FAINTEST else None
 
 
-def listen(recording: Recording, cache: Cache) -> Alignment:
+def label_clip(clip: Clip, cache: Cache) -> Alignment:
+    """Time the clip's labels, or listen to it if it has none."""
+    return align_clip(clip, cache) or listen(clip, cache)
+
+
+def listen(clip: Clip, cache: Cache) -> Alignment:
     """Labels with no transcript: what the bundled speech model hears."""
-    if _sound_of(recording.path) is None:
+    recording = Recording(clip.path)
+    if sound_of(recording.path) is None:
         raise InputError(recording.path, "has neither labels nor sound to learn from")
     track = decode_recording(Request(medium="audio", cache=cache), recording)
     return Alignment(Labels(recording.path, (), track.visemes))
@@ -88,7 +95,7 @@ def listen(recording: Recording, cache: Cache) -> Alignment:
 def _align(
     recording: Recording, labels: Labels, lexicon: Lexicon, cache: Cache
 ) -> tuple[list[Phone], list[Span]]:
-    samples = _sound_of(recording.path)
+    samples = sound_of(recording.path)
     if samples is None:
         return [], []
     duration = len(samples) / sphinx.RATE_HZ

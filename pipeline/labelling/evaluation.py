@@ -9,13 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from visemic.data.arrays import Ints
+from visemic.data.arrays import Flags, Floats, Ints
 from visemic.data.labels import Labels
-from visemic.data.language.inventory import SILENCE
-from visemic.data.scoring import Errors, accuracy_interval, count_errors, pair_up, pooled, spoken
+from visemic.data.language.inventory import MPEG4, SILENCE
+from visemic.data.scoring import (
+    Errors,
+    accuracy_interval,
+    chance_accuracy,
+    count_errors,
+    pair_up,
+    pooled,
+    spoken,
+)
 from visemic.data.segments import Viseme
 from visemic.data.track import Track
 from visemic.recognisers.confidence import calibration_error, judge
+
+CLOSURE_SECONDS = 0.04
+CLOSED = MPEG4.index("PP")
 
 
 @dataclass(frozen=True)
@@ -31,11 +42,14 @@ class ClipScore:
     """The reference has real times. Without them it is only the lexicon's pronunciation."""
 
     @property
+    def said(self) -> list[int]:
+        """The id of each viseme and pause of the reference."""
+        return [viseme.id for viseme in self.reference.visemes]
+
+    @property
     def strings(self) -> tuple[list[int], list[int]]:
         """The viseme ids that were said and that were read, as they are scored."""
-        return spoken(viseme.id for viseme in self.reference.visemes), spoken(
-            viseme.id for viseme in self.track
-        )
+        return spoken(self.said), spoken(viseme.id for viseme in self.track)
 
     @property
     def errors(self) -> Errors:
@@ -83,6 +97,27 @@ class Evaluation:
         return accuracy_interval([clip.errors for clip in self.clips])
 
     @property
+    def chance(self) -> float | None:
+        """The accuracy of equally long strings from the other clips' output. One clip alone has none."""
+        return chance_accuracy([clip.strings for clip in self.clips])
+
+    @property
+    def closures(self) -> tuple[float | None, float | None]:
+        """The precision and the recall of the lip closures that are shown."""
+        timed = [(merged(clip.reference.visemes), clip.track.visemes) for clip in self.clips if clip.timed]
+        shown = [met for said, read in timed for met in closures_met(read, said)]
+        wanted = [met for said, read in timed for met in closures_met(said, read)]
+        return float(np.mean(shown)) if shown else None, float(np.mean(wanted)) if wanted else None
+
+    @property
+    def verdicts(self) -> tuple[Floats, Flags]:
+        """The confidence of each viseme that was read, and whether it is right."""
+        judged = [pair for clip in self.clips for pair in judge(clip.track.visemes, clip.said)]
+        return np.array([viseme.confidence for viseme, _ in judged]), np.array(
+            [right for _, right in judged], bool
+        )
+
+    @property
     def word_error(self) -> float:
         """The share of words that were substituted, deleted or inserted."""
         return 1 - pooled(clip.word_errors for clip in self.clips).accuracy
@@ -96,11 +131,8 @@ class Evaluation:
     @property
     def calibration_error(self) -> float | None:
         """The mean gap between the visemes' confidence and how often they are right."""
-        judged = [
-            pair for c in self.clips for pair in judge(c.track.visemes, [v.id for v in c.reference.visemes])
-        ]
-        confidences, right = np.array([(v.confidence, right) for v, right in judged]).reshape(-1, 2).T
-        return calibration_error(confidences, right) if judged else None
+        confidences, right = self.verdicts
+        return calibration_error(confidences, right) if len(right) else None
 
     @property
     def confusion(self) -> Ints:
@@ -116,6 +148,8 @@ class Evaluation:
         figures: dict[str, Any] = {"clips": len(self.clips), "skipped": self.skipped}
         if self.clips:
             figures |= {"accuracy": self.accuracy, "interval": self.interval, **self.errors._asdict()}
+            figures["chance"] = self.chance
+            figures["closure_precision"], figures["closure_recall"] = self.closures
             figures |= {"boundary_error_seconds": self.boundary_error_seconds}
             figures |= {"calibration_error": self.calibration_error}
             figures |= {"word_error": self.word_error} if self.with_words else {}
@@ -136,6 +170,11 @@ class Evaluation:
                 f" on {len(self.clips)} clips",
                 "N {}, substitutions {}, deletions {}, insertions {}".format(*errors),
             ]
+            if figures["chance"] is not None:
+                lines[0] += f"; chance is {figures['chance']:.1%}"
+            if figures["closure_recall"] is not None:
+                precision, recall = figures["closure_precision"] or 0, figures["closure_recall"]
+                lines.append(f"Lip closures: precision {precision:.1%}, recall {recall:.1%}")
             if self.with_words:
                 rejected = sum(clip.track.rejected for clip in self.clips)
                 lines.append(f"Word error: {self.word_error:.1%}, with {rejected} clips rejected")
@@ -161,3 +200,16 @@ def merged(visemes: Sequence[Viseme]) -> list[Viseme]:
     """Join adjacent repeats and drop silence, as scoring does, but keep the times."""
     runs = [list(run) for key, run in groupby(visemes, lambda viseme: viseme.id) if key != SILENCE]
     return [Viseme(run[0].start, run[-1].end, run[0].id, run[0].name) for run in runs]
+
+
+def closures_met(reference: Sequence[Viseme], read: Sequence[Viseme]) -> list[bool]:
+    """For each p, b and m, whether the lips are shown closed during it or within CLOSURE_SECONDS of it."""
+    shown = [viseme for viseme in read if viseme.id == CLOSED]
+    return [
+        any(
+            round(max(viseme.start - said.end, said.start - viseme.end), 6) <= CLOSURE_SECONDS
+            for viseme in shown
+        )
+        for said in reference
+        if said.id == CLOSED
+    ]

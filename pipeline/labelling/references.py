@@ -96,5 +96,4 @@ def _has_labels(clip: Clip) -> bool:
 
 
 def _training_hashes(request: Request) -> set[str]:
-    cards = (as_model(model).card for model in request.models)
-    return {key for card in cards for key in card.clip_hashes}
+    return {key for model in request.models for key in as_model(model).clip_hashes}

@@ -1,9 +1,16 @@
-"""The bundled lip model: training it on GRID, and measuring its recipe on new talkers and new words."""
+"""The bundled lip model and encoders: training them, and measuring the recipe on talkers that it leaves out.
+
+Two models are trained. The development one leaves out a quarter of the talkers of `talks-train` and half of
+GRID's others. It gives the penalty, confidence and rejection to the bundled one, which trains on all of
+`talks-train` and leaves out the other half of GRID's. Neither sees a test list.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,167 +18,211 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from visemic.bundled import BUNDLED, ENCODER_WITHOUT_GRID
 from visemic.data.corpus import Corpus
+from visemic.data.files.archive import Arrays, flatten, read_archive, rebuild, write_archive
 from visemic.data.files.disk import write_text
-from visemic.data.language.grammar import read_grammar
+from visemic.data.language.inventory import bundled_inventory
 from visemic.data.scoring import pooled, ratio_interval
-from visemic.experiments.tables import Table, render_tables
-from visemic.recipes.lip_measures import accuracy_on_words, rejection_rates, score_clips
-from visemic.recognisers.confidence import calibration_error
+from visemic.experiments.lip_reading import measure, read_freely, watch
+from visemic.experiments.references import with_guesses
+from visemic.experiments.tables import render_figures
+from visemic.recipes.detector import train_detector
+from visemic.recipes.teacher import label_leniently, with_phonemes, with_teacher
+from visemic.recognisers.detector import MouthDetector
+from visemic.recognisers.encoder import Encoder
 from visemic.recognisers.lips import LipModel
-from visemic.recognisers.store import load_model
-from visemic.runtime.cache import Cache, digest
+from visemic.recognisers.store import save_encoder
+from visemic.runtime.cache import Cache
 from visemic.runtime.workers import Workers, one_thread
+from visemic.stages.patches import PAIR
+from visemic.training.held_out import HeldOut
+from visemic.training.lips.ablation import stage_accuracies
 from visemic.training.lips.adaptation import adapt_lips
 from visemic.training.lips.corpus import LabelledClip, cuts_of, labelled_clips
-from visemic.training.lips.recipes import BUNDLED_RECIPE
-from visemic.training.lips.training import example_of, fit_lips
-from visemic.training.tuning import Rejection, calibrated, judged, likelihood_ratios, with_rejection
+from visemic.training.lips.encoder import train_encoder
+from visemic.training.lips.realignment import with_offsets
+from visemic.training.lips.recipes import EncoderRecipe, LipRecipe, ProjectionRecipe, Schedule
+from visemic.training.lips.training import fit_lips, lip_card
+from visemic.training.lips.tuning import examples_of, penalised, tune_lips
 
-FOLDS = 3
-ADAPTED_TALKER = "s4"
-_CLIPS_A_TALKER = 4
-"""At most, for calibration, which would otherwise suit the one talker with most clips."""
-_CARD = (
-    "Trained on {clips} three-second sentences by {talkers} British talkers, facing the camera in good light,"
-    " from the GRID audiovisual corpus (Cooke, Barker, Cunningham and Shao, 2006; CC BY 4.0), labelled by"
-    " pocketsphinx's forced alignment. Most are by one talker, s1, and GRID has only 51 words. Free viseme"
-    " accuracy of this recipe: {new_talkers:.0%} on talkers left out of training (a development figure); on"
-    " words left out, {new_words_s1:.0%} for s1 and {new_words_new_talkers:.0%} for new talkers."
-    " Expect less on ordinary speech."
+FIRST_ENCODER = EncoderRecipe(Schedule(0, 600, 600, 4e-3))
+"""Only finds the offsets, before it has had time to learn the wrong ones by heart."""
+ENCODER = EncoderRecipe(Schedule(0, 2000, 2000, 4e-3), dropout=0.2)
+RECIPE = LipRecipe(
+    augmentation=1.0,
+    talker_power=0.8,
+    most_states=600,
+    network=ProjectionRecipe(Schedule(0, 1000, 1000, 2e-3), scrambling=0.3),
+    hmm_cuts=1500,
+    held_out_share=0,
 )
+ADAPTED_TALKER = "s4"
+_DEVELOPMENT_SHARE = 0.25
+_TALKS = (
+    "Trained on samples of LRS3-TED (Afouras, Chung and Zisserman, 2018), HDTF (Zhang, Li, Ding and Fan, "
+    "2021), VoxCeleb2 (Chung, Nagrani and Zisserman, 2018), AVSpeech (Ephrat and others, 2018) and White "
+    "House addresses. That footage stays its owners', TED's terms are non-commercial, and those terms may "
+    "bind this model's users. It was model-labelled, by whisper-small, pocketsphinx and wav2vec 2.0."
+)
+_GRID = " Also trained on GRID (Cooke, Barker, Cunningham and Shao, 2006; CC BY 4.0)."
+_LIMITS = " It misreads most of a new face saying new words; docs/accuracy.md gives its accuracy."
+
+log = logging.getLogger("visemic")
 
 
-class Group(NamedTuple):
-    """Talkers, and the model that was trained without them."""
+class Step(NamedTuple):
+    """One thing to train, and the file that keeps it for a rerun."""
 
-    clips: list[LabelledClip]
-    model: LipModel
+    path: Path
+    kind: type
+    train: Callable[[], Any]
 
 
-def run_talkers(data: Path, output: Path, workers: Workers, cache: Cache, seed: int) -> str:
-    """Write lips.npz and lips.json in `output`. A rerun reuses the models under `output`/models."""
+def train_bundled(data: Path, output: Path, workers: Workers, cache: Cache, seed: int) -> str:
+    """Write the two files of `models/pretrained` and lips.json in `output`. A rerun reuses `output`/steps."""
+    steps, rng = output / "steps", np.random.default_rng(seed)
+    workers = replace(workers, jobs=workers.cores)
+    with ExitStack() as stack:
 
-    def corpus(split: str) -> Corpus:
-        return Corpus.open(data / "grid", clips=data / "splits" / f"grid-{split}.txt")
-
-    with (
-        labelled_clips(corpus("s1-train"), workers, cache) as s1,
-        labelled_clips(corpus("other-talkers"), workers, cache) as others,
-        labelled_clips(corpus("s1-test"), workers, cache) as test,
-        one_thread(),
-    ):
-        rng = np.random.default_rng(seed)
-        talkers = rng.permutation(sorted({labelled.clip.talker for labelled in others})).tolist()
-        left_out = [
-            [labelled for labelled in others if labelled.clip.talker in talkers[n::FOLDS]]
-            for n in range(FOLDS)
-        ]
-        rests = [
-            s1 + [labelled for labelled in others if labelled.clip.talker not in talkers[n::FOLDS]]
-            for n in range(FOLDS)
-        ]
-        vocabulary = sorted({word for labelled in s1 for word in labelled.labels.words})
-        withheld = sorted(rng.permutation(vocabulary)[: round(len(vocabulary) / 4)].tolist())
-        place = talkers.index(ADAPTED_TALKER) % FOLDS
-        corpora = [s1 + others, *rests, [labelled.without(withheld) for labelled in rests[place]]]
-        train = partial(_trained, output / "models", seed)
-        final, *models, blind = replace(workers, jobs=workers.cores).results(train, corpora, "Training")
-        groups = list(map(Group, left_out, models))
-        final = _settled(final, groups)
-        figures = _on_new_talkers(groups) | {
-            "withheld_words": withheld,
-            "new_words_s1": accuracy_on_words(score_clips(blind, test), withheld),
-            "new_words_new_talkers": accuracy_on_words(score_clips(blind, left_out[place]), withheld),
-        }
-        description = _CARD.format(clips=len(corpora[0]), talkers=final.card.talkers, **figures)
-        final = replace(final, card=replace(final.card, description=description))
-        final.save(output / "lips.npz")
-
-        names = {clip.name for clip in corpus("s4-adapt-test").clips}
-        unheard = [labelled for labelled in others if labelled.clip.name in names]
-        figures["s4_before_adapting"] = score_clips(models[place], unheard).accuracy
-        for name, transcripts in (("s4_adapted_by_sound", False), ("s4_adapted_by_transcripts", True)):
-            model = adapt_lips(
-                models[place],
-                corpus("s4-adapt"),
-                workers=workers,
-                cache=cache,
-                seed=seed,
-                transcripts=transcripts,
+        def read(corpus: Corpus, detector: MouthDetector | None) -> list[LabelledClip]:
+            return stack.enter_context(
+                labelled_clips(corpus, workers, cache, detector=detector, label=label_leniently)
             )
-            figures[name] = score_clips(model, unheard).accuracy
-        free, worded = (
-            score_clips(final, test, grammar) for grammar in (None, read_grammar(data / "grid.jsgf"))
+
+        faces = _corpus(data, "talks-train")
+        detector = _kept(
+            Step(
+                steps / "detector.npz",
+                MouthDetector,
+                lambda: train_detector(read(faces, None), np.random.default_rng(seed)),
+            )
         )
-        figures |= {
-            "s1_test": free.accuracy,
-            "s1_test_interval": free.interval,
-            "s1_test_word_error": worded.word_error,
-        }
-        figures |= {f"s1_test_{name}": rate for name, rate in rejection_rates([(final, test)], seed).items()}
-    write_text(output / "lips.json", json.dumps(figures, indent=1) + "\n")
-    rows = [[name.replace("_", " "), _shown(value)] for name, value in figures.items()]
-    return render_tables(
-        "", [Table("The bundled lip model and its recipe", ["figure", "value"], rows)], markdown=False
-    )
+        talks = with_teacher(
+            read(faces, detector) + read(_close_ups(data), detector), steps / "teaching", cache
+        )
+        grid = read(_corpus(data, "grid-s1-train"), detector) + read(
+            _corpus(data, "grid-other-talkers"), detector
+        )
+        grid = with_phonemes(grid, steps / "teaching", cache)
 
+        talkers = [labelled.clip.talker for labelled in talks]
+        development = HeldOut.choose(talkers, _DEVELOPMENT_SHARE, rng).talkers
+        others = rng.permutation(
+            sorted({labelled.clip.talker for labelled in grid} - {"s1", ADAPTED_TALKER})
+        ).tolist()
+        left_out = {"development": {*development, ADAPTED_TALKER, *others[::2]}, "bundled": set(others[1::2])}
 
-def _trained(folder: Path, seed: int, clips: list[LabelledClip]) -> LipModel:
-    path = (
-        folder
-        / f"{digest(BUNDLED_RECIPE, seed, tuple((labelled.key, labelled.hidden) for labelled in clips))}.npz"
-    )
-    if not path.exists():
-        fit_lips(clips, clips[0].clip.lexicon.inventory, BUNDLED_RECIPE, Workers(1), seed).save(path)
-    model = load_model(path)
-    assert isinstance(model, LipModel)
-    return model
-
-
-def _balanced(clips: Sequence[LabelledClip]) -> list[LabelledClip]:
-    talkers = [labelled.clip.talker for labelled in clips]
-    return [labelled for i, labelled in enumerate(clips) if talkers[:i].count(talkers[i]) < _CLIPS_A_TALKER]
-
-
-def _settled(model: LipModel, groups: Sequence[Group]) -> LipModel:
-    """With confidence and rejection set by how the groups' models read the talkers that they never saw."""
-    verdicts, pairs = [], []
-    for clips, theirs in groups:
-        examples = [example_of(theirs, cut) for cut in cuts_of(_balanced(clips))]
-        verdicts += judged(theirs, examples)
-        pairs += likelihood_ratios(theirs, examples, Rejection.impostors)
-    return with_rejection(calibrated(model, verdicts), pairs, Rejection())
-
-
-def _on_new_talkers(groups: Sequence[Group]) -> dict[str, Any]:
-    """Each group is judged with the confidence and rejection that the other groups give."""
-    accuracies, verdicts, trials = [], [], []
-    for group in groups:
-        model = _settled(group.model, [other for other in groups if other is not group])
-        clips = score_clips(model, group.clips).clips
-        for talker in sorted({labelled.clip.talker for labelled in group.clips}):
-            accuracies.append(
-                pooled(
-                    labelled.errors for labelled in clips if labelled.name.startswith(f"{talker}/")
-                ).accuracy
+        first = _kept(
+            Step(
+                steps / "first.npz", Encoder, partial(_encoder, talks, FIRST_ENCODER, detector, _TALKS, seed)
             )
-        verdicts += judged(model, [example_of(model, cut) for cut in cuts_of(group.clips)])
-        trials.append((model, group.clips))
-    confidences, right = np.array([(viseme.confidence, right) for viseme, right in verdicts]).T
-    return {
-        "new_talkers": float(np.mean(accuracies)),
-        "new_talkers_interval": ratio_interval(accuracies, [1] * len(accuracies)),
-        "new_talkers_calibration_error": calibration_error(confidences, right),
-        **{f"new_talkers_{name}": rate for name, rate in rejection_rates(trials, 0).items()},
-    }
+        )
+        talks, grid = with_offsets(talks, first, workers), with_offsets(grid, first, workers)
+        trainings = []
+        for name, talkers_left_out in left_out.items():
+            clips = [labelled for labelled in talks + grid if labelled.clip.talker not in talkers_left_out]
+            trainings.append(
+                Step(
+                    steps / f"{name}.npz",
+                    LipModel,
+                    partial(_model, clips, detector, steps / f"{name}-encoder.npz", seed),
+                )
+            )
+        trainings.append(
+            Step(
+                steps / "without-grid.npz", Encoder, partial(_encoder, talks, ENCODER, detector, _TALKS, seed)
+            )
+        )
+        trial, final, without_grid = workers.results(_kept, trainings, "Training")
+
+        held_out = [clip for clip in talks if clip.clip.talker in development and clip.labels.words]
+        trained_on = [clip for clip in talks + grid if clip.clip.talker not in left_out["development"]]
+        with one_thread():
+            examples = examples_of(trial, cuts_of(held_out))
+            figures: dict[str, Any] = stage_accuracies(trial, cuts_of(trained_on), examples, RECIPE.search)
+            trial, final = _tuned_alike(trial, tune_lips(trial, examples), final)
+    trial.save(output / "lips-development.npz")
+    final.save(output / BUNDLED["video"].name)
+    save_encoder(without_grid, output / ENCODER_WITHOUT_GRID.name)
+    with one_thread():
+        new = watch(_only(faces, development), trial, workers, cache)
+        figures |= {f"development_{name}": value for name, value in measure(trial, new, workers).items()}
+        figures |= _on_grid(
+            data, [(trial, left_out["development"]), (final, left_out["bundled"])], workers, cache
+        )
+        figures |= _adapting(data, trial, workers, cache, seed)
+    write_text(output / "lips.json", json.dumps(figures, indent=1) + "\n")
+    return render_figures("The bundled lip model's recipe, on talkers that it left out", figures)
 
 
-def _shown(value: Any) -> str:
-    return (
-        f"{value:.1%}"
-        if isinstance(value, float)
-        else value
-        if isinstance(value, str)
-        else ", ".join(map(_shown, value))
+def _corpus(data: Path, split: str) -> Corpus:
+    return with_guesses(Corpus.open(data / split.partition("-")[0], clips=data / "splits" / f"{split}.txt"))
+
+
+def _close_ups(data: Path) -> Corpus:
+    """Less the talkers of `talks-test`."""
+    corpus = with_guesses(Corpus.open(data / "mouths"))
+    tested = {name.partition("/")[0] for name in (data / "splits" / "talks-test.txt").read_text().split()}
+    return _only(corpus, {clip.talker for clip in corpus.clips} - tested)
+
+
+def _only(corpus: Corpus, talkers: Collection[str]) -> Corpus:
+    return replace(corpus, clips=tuple(clip for clip in corpus.clips if clip.talker in talkers))
+
+
+def _kept(step: Step) -> Any:
+    if not step.path.exists():
+        log.info("Training %s", step.path.stem)
+        arrays: Arrays = {}
+        write_archive(step.path, flatten(step.train(), arrays), arrays)
+    return rebuild(step.kind, *read_archive(step.path))
+
+
+def _encoder(
+    clips: Sequence[LabelledClip], recipe: EncoderRecipe, detector: MouthDetector, sources: str, seed: int
+) -> Encoder:
+    rng = np.random.default_rng(seed)
+    network, head = train_encoder(cuts_of(clips), bundled_inventory(), recipe, Workers(1), rng)
+    card = replace(lip_card(clips, "encoder"), description=sources)
+    return Encoder(card, network, detector, head, PAIR * recipe.delay)
+
+
+def _model(clips: Sequence[LabelledClip], detector: MouthDetector, encoder_path: Path, seed: int) -> LipModel:
+    encoder = _kept(
+        Step(encoder_path, Encoder, partial(_encoder, clips, ENCODER, detector, _TALKS + _GRID, seed))
     )
+    model = fit_lips(clips, bundled_inventory(), RECIPE, Workers(1), seed, encoder)
+    return replace(model, card=replace(model.card, description=_TALKS + _GRID + _LIMITS))
+
+
+def _tuned_alike(untuned: LipModel, trial: LipModel, final: LipModel) -> tuple[LipModel, LipModel]:
+    """The development model, and the bundled one with its settings."""
+    penalty = float(untuned.hmms.log_durations[1, 1] - trial.hmms.log_durations[1, 1])
+    final = replace(final, calibration=trial.calibration, rejection_per_second=trial.rejection_per_second)
+    return trial, penalised(final, penalty)
+
+
+def _on_grid(
+    data: Path, models: Sequence[tuple[LipModel, set[str]]], workers: Workers, cache: Cache
+) -> dict[str, Any]:
+    """Each of GRID's other talkers is read by the model that left them out. The mean is over talkers."""
+    corpus, accuracies = _corpus(data, "grid-other-talkers"), []
+    for model, talkers in models:
+        clips = read_freely(model, watch(_only(corpus, talkers), model, workers, cache)).clips
+        for talker in sorted({clip.name.partition("/")[0] for clip in clips}):
+            accuracies.append(
+                pooled(clip.errors for clip in clips if clip.name.startswith(f"{talker}/")).accuracy
+            )
+    interval = ratio_interval(accuracies, [1] * len(accuracies))
+    return {"grid_new_talkers": float(np.mean(accuracies)), "grid_new_talkers_interval": interval}
+
+
+def _adapting(data: Path, model: LipModel, workers: Workers, cache: Cache, seed: int) -> dict[str, float]:
+    test = watch(_corpus(data, f"grid-{ADAPTED_TALKER}-adapt-test"), model, workers, cache)
+    figures = {"s4_before_adapting": read_freely(model, test).accuracy}
+    for name, transcripts in (("s4_adapted_by_sound", False), ("s4_adapted_by_transcripts", True)):
+        corpus = _corpus(data, f"grid-{ADAPTED_TALKER}-adapt")
+        adapted = adapt_lips(model, corpus, workers=workers, cache=cache, seed=seed, transcripts=transcripts)
+        figures[name] = read_freely(adapted, test).accuracy
+    return figures

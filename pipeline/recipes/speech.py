@@ -11,7 +11,8 @@ from visemic.data.corpus import Corpus
 from visemic.data.errors import UsageError
 from visemic.data.files.protection import check_output
 from visemic.experiments.acoustic import examples_of
-from visemic.recipes.speech_measures import CLOSED, Heard, figures_of, hear_corpus, model_reader
+from visemic.labelling.evaluation import CLOSED
+from visemic.recipes.speech_measures import Heard, figures_of, hear_corpus, model_reader
 from visemic.recipes.voices import synthesise
 from visemic.recognisers.speech import SpeechModel
 from visemic.runtime.cache import Cache

@@ -19,15 +19,13 @@ from visemic.data.segments import Viseme
 from visemic.data.track import Track
 from visemic.decoding.decoder import Decoder
 from visemic.experiments.acoustic import required_reference
-from visemic.labelling.evaluation import ClipScore, Evaluation
+from visemic.labelling.evaluation import ClipScore, Evaluation, closures_met
 from visemic.recognisers.speech import SpeechModel
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.stages import sphinx
 from visemic.stages.sound import read_sound
 
-CLOSURE_SECONDS = 0.04
-CLOSED = MPEG4.index("PP")
 Reader = Callable[[Floats], Sequence[Viseme]]
 """From samples at 16 kHz."""
 
@@ -45,19 +43,6 @@ def model_reader(model: SpeechModel) -> Reader:
     """A reader that decodes freely with `model`."""
     decoder = Decoder(model)
     return lambda samples: decoder.track(Recording(Path(), [samples], sphinx.RATE_HZ), Cache()).visemes
-
-
-def closures_met(reference: Sequence[Viseme], read: Sequence[Viseme]) -> list[bool]:
-    """For each p, b and m, whether the lips are shown closed during it or within CLOSURE_SECONDS of it."""
-    shown = [viseme for viseme in read if viseme.id == CLOSED]
-    return [
-        any(
-            round(max(viseme.start - said.end, said.start - viseme.end), 6) <= CLOSURE_SECONDS
-            for viseme in shown
-        )
-        for said in reference
-        if said.id == CLOSED
-    ]
 
 
 def hear_corpus(corpus: Corpus, cache: Cache) -> list[Heard]:

@@ -1,9 +1,10 @@
-"""Confidence: the chance that a decoded viseme is right."""
+"""Confidence: the chance that a decoded viseme or sentence is right."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,41 @@ from visemic.data.segments import Viseme
 _EDGE = 1e-4
 
 
+class SentenceTrial(NamedTuple):
+    """A grammar's best sentence for one recording."""
+
+    ratio: float
+    """The log of how much likelier the free visemes are, for each second of speech."""
+    seconds: float
+    """Of speech."""
+    log_choices: float
+    """The log of how many such sentences the grammar offered."""
+
+
+@dataclass(frozen=True)
+class SentenceCalibration:
+    """The odds of a sentence: its evidence, against the odds of picking it blindly from the grammar."""
+
+    ratio_slope: float
+    seconds_slope: float
+    intercept: float
+
+    def probability(self, trial: SentenceTrial) -> float:
+        """The chance that this sentence, or one that looks the same, is what was said."""
+        evidence = trial.seconds * (self.ratio_slope * trial.ratio + self.seconds_slope)
+        return float(1 / (1 + np.exp(np.clip(trial.log_choices - evidence - self.intercept, -30, 30))))
+
+    @staticmethod
+    def fit(trials: Sequence[SentenceTrial], right: Sequence[bool]) -> SentenceCalibration:
+        """Fit to trials whose grammars were of about one size."""
+        from sklearn.linear_model import LogisticRegression
+
+        ratios, seconds, log_choices = np.array(trials).T
+        fit = LogisticRegression(max_iter=1000).fit(np.column_stack([ratios * seconds, seconds]), right)
+        ratio_slope, seconds_slope = fit.coef_[0].tolist()
+        return SentenceCalibration(ratio_slope, seconds_slope, float(fit.intercept_[0] + log_choices.mean()))
+
+
 @dataclass(frozen=True)
 class Calibration:
     """A logistic map from a viseme's mean posterior and its length. The default changes nothing."""
@@ -24,6 +60,10 @@ class Calibration:
     slope: float = 1.0
     length_slope: float = 0.0
     intercept: float = 0.0
+    clarity_power: float = 1.0
+    """The confidence is scaled by the frames' clarity to this power. An encoder's posteriors need none."""
+    sentences: SentenceCalibration | None = None
+    """Without it, words share their visemes' confidence, and the n best share all of the probability."""
 
     def apply(self, posteriors: Floats, seconds: Floats) -> Floats:
         """The chance that visemes with these mean posteriors and lengths are right."""

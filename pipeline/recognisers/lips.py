@@ -1,4 +1,7 @@
-"""The model that reads visemes from video."""
+"""The model that reads visemes from video, and its chain of stages:
+
+pictures → tracked mouth → encoder or descriptors, 50 fps → PCA → projection → 128 symbols → boosted HMMs
+"""
 
 from __future__ import annotations
 
@@ -11,14 +14,14 @@ import numpy as np
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.errors import UsageError
-from visemic.data.frames import Frames, with_context
-from visemic.models.delay_network import DelayNetwork
-from visemic.models.tying import STATES, roots_of
-from visemic.recognisers.front_end import normalised_of
+from visemic.data.frames import Frames
+from visemic.recognisers.encoder import Encoder
+from visemic.recognisers.front_end import Descriptors, FrontEnd, features_of, sound_advice
+from visemic.recognisers.members import Members
 from visemic.recognisers.model import Model, require_shape
+from visemic.recognisers.projection import Projection
 from visemic.runtime.cache import Cache, Feed, digest
 from visemic.runtime.recording import Recording
-from visemic.stages.describe import FEATURES
 from visemic.stages.quantise import SYMBOLS, Codebooks
 from visemic.stages.resample import FRAME_RATE_HZ
 
@@ -27,73 +30,18 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Projection:
-    """The learned step between PCA and the quantiser: posteriors of the tied states, from two networks."""
-
-    network: DelayNetwork
-    delay: int
-    """The network is centred this many frames before the one that it judges, so live input waits less."""
-    short_context: DelayNetwork
-    """Sees too little to know words by heart, and so steadies the other on words that are new to it."""
-    roots: Ints
-    """(tied states,) the short one knows no contexts, so each state takes this output of it."""
-    short_context_share: float
-    power: float
-    """The posteriors are raised to this, so that the quantiser sees the runners-up too."""
-
-    def project(self, blocks: Iterable[Frames]) -> Iterator[Frames]:
-        """From principal components to the powered posteriors of the tied states."""
-        reach = self.network.reach
-        return with_context(blocks, reach + self.delay, reach - self.delay, self._compute)
-
-    def _compute(self, frames: Frames, wanted: slice) -> Floats:
-        earlier = slice(wanted.start - self.delay, wanted.stop - self.delay)
-        logits = (1 - self.short_context_share) * self.network.score_padded(frames.values, earlier)
-        logits += (self.short_context_share * self.short_context.score_padded(frames.values, wanted))[
-            :, self.roots
-        ]
-        logits = np.maximum(logits - logits.max(axis=1, keepdims=True), -30)
-        return np.exp(self.power * (logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))))
-
-    def check(self, components: int, tying: Ints) -> None:
-        """Raise ValueError unless it leads from so many components to these tied states."""
-        self.network.check(components, len(self.roots))
-        self.short_context.check(components, STATES * len(tying))
-        if self.roots.dtype.kind != "i" or not np.array_equal(self.roots, roots_of(tying)):
-            raise ValueError("the projection does not fit the tied states")
-        if not (
-            0 <= self.delay <= self.network.reach
-            and 0 < self.power <= 1
-            and 0 <= self.short_context_share <= 1
-        ):
-            raise ValueError("the projection's settings are out of range")
-
-
-@dataclass(frozen=True)
-class Members:
-    """The boosted models' members. Member m reads codebook m, or the only one."""
-
-    transitions: Floats
-    """(visemes, members, 3, 3)"""
-    log_emissions: Floats
-    """(members, symbols, tied states) the log of a symbol's probability over its overall frequency."""
-    frequencies: Floats
-    """(members, symbols)"""
-    shares: Floats
-    """(visemes, members) each member's α, as a share of its viseme's."""
-
-
-@dataclass(frozen=True)
 class LipModel(Model):
     """If `hmms` has one member, the members follow one state path and their scores pool frame by frame."""
 
     kind: ClassVar[str] = "lips"
-    front_ends: ClassVar[tuple[str, ...]] = ("descriptors-1",)
+    front_ends: ClassVar[tuple[str, ...]] = (Descriptors.name, Encoder.name)
     medium: ClassVar[str] = "video"
     frame_rate_hz: ClassVar[int] = FRAME_RATE_HZ
     gap_reason: ClassVar[str] = "no face"
 
     key_frame_seconds: float
+    encoder: Encoder | None
+    """Without one, the model reads the fixed descriptors."""
     pca: Floats
     """(features, components)"""
     projection: Projection | None
@@ -108,15 +56,23 @@ class LipModel(Model):
 
     def components(self, recording: Recording, cache: Cache) -> Feed:
         """(frames, components) the output of PCA."""
-        normalised = normalised_of(recording, cache, self.key_frame_seconds)
-        return normalised.then("pca", self._keys[0], self._reduce)
+        features = features_of(self.front, recording, cache, self.key_frame_seconds)
+        return features.then("pca", self._keys[0], self._reduce)
+
+    def read_mouths(self, mouths: Iterable[Frames]) -> Iterator[Frames]:
+        """As `observe`, from MOUTH records that are already at hand."""
+        return self.symbols_of(self.front.features(mouths))
 
     def read_features(self, normalised: Iterable[Frames]) -> Iterator[Frames]:
-        """As `observe`, from features that are already at hand."""
-        return self._quantise(self._reduce(normalised))
+        """As `observe`, from what `stages.normalise` gives."""
+        return self.symbols_of(self.front.from_normalised(normalised))
 
-    def _reduce(self, normalised: Iterable[Frames]) -> Iterator[Frames]:
-        return (block.holding(block.values @ self.pca) for block in normalised)
+    def symbols_of(self, features: Iterable[Frames]) -> Iterator[Frames]:
+        """As `observe`, from the front end's features."""
+        return self._quantise(self._reduce(features))
+
+    def _reduce(self, features: Iterable[Frames]) -> Iterator[Frames]:
+        return (block.holding(block.values @ self.pca) for block in features)
 
     def _quantise(self, components: Iterable[Frames]) -> Iterator[Frames]:
         for block in self.projection.project(components) if self.projection else components:
@@ -132,6 +88,20 @@ class LipModel(Model):
             scores += table[symbols]
         return scores[..., None]
 
+    @property
+    def front(self) -> FrontEnd:
+        """What turns the tracked mouth into features."""
+        return self.encoder or Descriptors()
+
+    @property
+    def clip_hashes(self) -> set[str]:
+        """Of every clip that it or its encoder was trained on."""
+        return super().clip_hashes.union(self.encoder.card.clip_hashes if self.encoder else ())
+
+    def advice(self, recording: Recording) -> str:
+        """Say so if the file has sound to turn to."""
+        return sound_advice(recording)
+
     @cached_property
     def _keys(self) -> tuple[str, str]:
         return digest(self.pca), digest(self.projection, self.codebooks)
@@ -140,40 +110,29 @@ class LipModel(Model):
     def _tables(self) -> Floats:
         tables = self.members.log_emissions.astype(np.float32) + self.state_scores.astype(np.float32)
         if self.hmms.weights.shape[1] == 1:
-            tables *= self.members.shares[roots_of(self.hmms.tying) // STATES].T[:, None].astype(np.float32)
+            tables *= self.members.shares[self.state_visemes].T[:, None].astype(np.float32)
         return np.nan_to_num(tables).clip(-1e4, 1e4)
 
     def to_hmmlearn(
         self, viseme: str, left: str = "sil", right: str = "sil"
     ) -> list[tuple[float, CategoricalHMM]]:
         """The share and the HMM of each member of a viseme between two neighbours."""
-        from hmmlearn.hmm import CategoricalHMM
-
         if unknown := {viseme, left, right} - set(self.inventory.names):
             raise UsageError(f'"{unknown.pop()}" is no viseme; choose from {" ".join(self.inventory.names)}')
-        context, members, converted = (
-            tuple(map(self.inventory.names.index, (viseme, left, right))),
-            self.members,
-            [],
-        )
-        for number, share in enumerate(members.shares[context[0]].tolist()):
-            hmm = CategoricalHMM(STATES, n_features=SYMBOLS, init_params="", params="te")
-            ratios = np.exp(members.log_emissions[number][:, self.hmms.tying[context]].T.astype(float))
-            emissions = ratios * members.frequencies[number]
-            hmm.startprob_, hmm.transmat_ = np.eye(STATES)[0], members.transitions[context[0], number]
-            hmm.emissionprob_ = emissions / emissions.sum(axis=1, keepdims=True)
-            converted.append((share, hmm))
-        return converted
+        context = tuple(map(self.inventory.names.index, (viseme, left, right)))
+        return self.members.to_hmmlearn(context[0], self.hmms.tying[context])
 
     def check(self) -> None:
         """Raise ValueError unless each stage takes what the one before it gives."""
         super().check()
-        states, visemes, members = int(self.hmms.tying.max()) + 1, len(self.inventory), self.members
-        require_shape("pca", self.pca, FEATURES, None)
-        require_shape("emissions", members.log_emissions, None, SYMBOLS, states)
-        require_shape("frequencies", members.frequencies, count := len(members.log_emissions), SYMBOLS)
-        require_shape("member transitions", members.transitions, visemes, count, STATES, STATES)
-        require_shape("shares", members.shares, visemes, count)
+        if self.front_end != self.front.name:
+            raise ValueError("its front end is not the one that it names")
+        if self.encoder:
+            self.encoder.check()
+        states = int(self.hmms.tying.max()) + 1
+        require_shape("pca", self.pca, self.front.groups[-1], None)
+        self.members.check(len(self.inventory), states)
+        count = len(self.members.log_emissions)
         require_shape("state scores", self.state_scores, states)
         require_shape("codebook features", features := self.codebooks.features, None, None)
         require_shape("codewords", self.codebooks.codewords, len(features), SYMBOLS, features.shape[1])

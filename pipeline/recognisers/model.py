@@ -53,7 +53,7 @@ class Model(ABC):
     gap_reason: ClassVar[str]
 
     front_end: str
-    """Names the unfitted stages whose output the model was trained on."""
+    """Names the stages whose output the model was trained on."""
     card: Card
     inventory: Inventory
     hmms: HmmSet
@@ -80,6 +80,15 @@ class Model(ABC):
     def state_visemes(self) -> Ints:
         """(tied states,) the viseme that each belongs to."""
         return roots_of(self.hmms.tying) // STATES
+
+    @property
+    def clip_hashes(self) -> set[str]:
+        """The content hash of every clip that it was trained on."""
+        return set(self.card.clip_hashes)
+
+    def advice(self, recording: Recording) -> str:
+        """What to add to the line that says that a recording cannot be read."""
+        return ""
 
     def check(self) -> None:
         """Raise ValueError unless the arrays fit each other. The compiled search trusts them to."""

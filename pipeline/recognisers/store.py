@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from visemic.data.errors import InputError
-from visemic.data.files.archive import read_archive, rebuild
+from visemic.data.files.archive import Arrays, flatten, read_archive, rebuild, write_archive
 from visemic.data.files.disk import content_hash, identity_of
 from visemic.data.files.migrations import Migration, Tree, migrate
 
 if TYPE_CHECKING:
+    from visemic.recognisers.encoder import Encoder
     from visemic.recognisers.model import Model
 
 
@@ -20,6 +21,9 @@ def _name_kind_and_front_end(header: Tree) -> Tree:
     """Format 1 had one kind of model for each medium, and one front end for each kind."""
     kind, front_end = {"video": ("lips", "descriptors-1"), "audio": ("speech", "mfcc-1")}[header["medium"]]
     model = header["model"] | {"front_end": front_end}
+    model["calibration"] |= {"clarity_power": 1.0, "sentences": None}
+    if kind == "lips":
+        model["encoder"] = None
     if projection := model.get("projection"):
         projection["short_context"] = projection.pop("glance")
         projection["short_context_share"] = projection.pop("glance_share")
@@ -32,6 +36,19 @@ MIGRATIONS: tuple[Migration, ...] = (_name_kind_and_front_end,)
 def load_model(path: str | PathLike[str]) -> Model:
     """Read a model file. A process reads each one once."""
     return _read(_identity(Path(path)), Path(path))
+
+
+def save_encoder(encoder: Encoder, path: Path) -> None:
+    """Write an encoder alone. Only the one that comes with visemic is stored so."""
+    arrays: Arrays = {}
+    write_archive(path, flatten(encoder, arrays), arrays)
+
+
+def load_encoder(path: Path) -> Encoder:
+    """Read what `save_encoder` wrote."""
+    from visemic.recognisers.encoder import Encoder
+
+    return rebuild(Encoder, *read_archive(path))
 
 
 def as_model(model: Path | Model) -> Model:

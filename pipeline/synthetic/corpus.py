@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from fractions import Fraction
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-import av
 import numpy as np
 
 from visemic.data.arrays import Pixels
 from visemic.data.files.disk import atomic, write_text
+from visemic.data.files.movie import write_movie
 from visemic.data.labels import render_labels
 from visemic.synthetic.motion import draw_utterance
 
@@ -65,14 +63,7 @@ def write_video(
     path: str | PathLike[str], frames: Iterable[Pixels], fps: float = 25, *, preset: str = "ultrafast"
 ) -> None:
     """Write (height, width, RGB) frames of even size as silent H.264, in the container that `path` names."""
-    path, frames = Path(path), iter(frames)
-    first = next(frames)
+    path = Path(path)
     container = {".mkv": "matroska", ".ts": "mpegts"}.get(path.suffix.lower(), path.suffix.lower()[1:])
-    with atomic(path) as draft, draft.open("wb") as file, av.open(file, "w", format=container) as output:
-        options = {"preset": preset, "crf": "23", "threads": "1"}
-        stream = output.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
-        stream.cctx.height, stream.cctx.width = first.shape[:2]
-        stream.cctx.pix_fmt = "yuv420p"
-        for frame in chain([first], frames):
-            output.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")))
-        output.mux(stream.encode())
+    with atomic(path) as draft, draft.open("wb") as file:
+        write_movie(file, container, frames, fps, {"preset": preset, "crf": "23"})

@@ -6,23 +6,26 @@ import json
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from visemic.data.corpus import Clip, Corpus, nearest_lexicon
 from visemic.data.errors import InputError, UsageError, VisemicError
 from visemic.data.files.disk import atomic, write_text
 from visemic.data.files.protection import check_output
-from visemic.data.formats.arrays import ARRAY_FORMATS, MANIFEST_SUFFIX, kaldi_key, save_frames
-from visemic.data.frames import join
+from visemic.data.formats.arrays import ARRAY_FORMATS, MANIFEST_SUFFIX, MP4_MARK, kaldi_key, save_frames
+from visemic.data.frames import why_unread
 from visemic.runtime.cache import Cache
 from visemic.runtime.inputs import name_inputs
 from visemic.runtime.outputs import Destination
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers
+from visemic.tools.features import LABELLED_STAGES, Stage
 
 MANIFEST_VERSION = 1
+_USUAL_FPS = 25.0
 
 log = logging.getLogger("visemic")
 
@@ -32,15 +35,16 @@ class _Clip:
     name: str
     path: Path
     target: Path
+    in_corpus: Clip | None
+    """Where to find its labels, if they are wanted."""
 
 
 def export_features(
     inputs: Sequence[Path],
     output: str,
-    stage: str,
+    stage: Stage,
     *,
     format: str | None = None,
-    model: Path | None = None,
     face: int | None = None,
     workers: Workers = Workers(None),  # noqa: B008
     cache: Cache = Cache(),  # noqa: B008
@@ -49,22 +53,35 @@ def export_features(
 
     A recording that fails is logged and listed in the manifest, and the others go on.
     """
-    from visemic.tools.features import settings_of
-
     named = {kind.suffix: name for name, kind in ARRAY_FORMATS.items()}.get(Path(output).suffix.lower())
     destination = Destination.choose(output, inputs, known_suffix=bool(named))
     format = (format or (named if destination.is_file else "npz") or "").lower()
     if format not in ARRAY_FORMATS:
         raise UsageError(f"choose the features' format with -f, from {', '.join(ARRAY_FORMATS)}")
-    manifest = {"version": MANIFEST_VERSION, "stage": stage, "format": format, "face": face}
-    manifest["settings"] = settings_of(stage, model)
-    stem = destination.path.with_suffix("") if destination.is_file else destination.path / stage
+    if format == "mp4" and stage.name != "crops":
+        raise UsageError("only --stage crops can be written as mp4")
+    if format == "mp4" and not stage.fps:
+        stage = replace(stage, fps=_USUAL_FPS)
+    in_corpus = _corpus_clips(inputs, destination.path) if stage.name in LABELLED_STAGES else {}
+    manifest: dict[str, Any] = {
+        "version": MANIFEST_VERSION,
+        "stage": stage.name,
+        "format": format,
+        "face": face,
+    }
+    manifest["settings"] = stage.settings()
+    stem = destination.path.with_suffix("") if destination.is_file else destination.path / stage.name
     clips = [
-        _Clip(name, path, destination.file_for(name, f".{stage}{ARRAY_FORMATS[format].suffix}"))
+        _Clip(
+            name,
+            path,
+            destination.file_for(name, f".{stage.name}{ARRAY_FORMATS[format].suffix}"),
+            in_corpus.get(path),
+        )
         for name, path in name_inputs(inputs, Path(output)).items()
     ]
     done, failures = [], []
-    results = workers.map(partial(_export, stage, format, model, face, cache), clips, "Exporting")
+    results = workers.map(partial(_export, stage, format, face, cache), clips, "Exporting")
     for clip, result in zip(clips, results, strict=True):
         if isinstance(result, VisemicError):
             log.error("%s", result)
@@ -82,22 +99,36 @@ def export_features(
     return path
 
 
-def _export(
-    stage: str, format: str, model: Path | None, face: int | None, cache: Cache, clip: _Clip
-) -> dict[str, Any]:
-    from visemic.tools.features import read_stage
+def _corpus_clips(inputs: Sequence[Path], exclude: Path) -> dict[Path, Clip]:
+    clips: list[Clip] = []
+    for path in inputs:
+        if path.is_dir():
+            clips += Corpus.open(path, exclude=exclude).clips
+        else:
+            clips.append(Clip(path, path.stem, "", nearest_lexicon(path.parent)))
+    return {clip.path: clip for clip in clips}
 
-    check_output(clip.target, [clip.path, model])
+
+def _export(stage: Stage, format: str, face: int | None, cache: Cache, clip: _Clip) -> dict[str, Any]:
+    from visemic.stages.media import has_mark
+
+    if not (format == "mp4" and has_mark(clip.target, MP4_MARK)) or clip.target.samefile(clip.path):
+        check_output(clip.target, [clip.path, stage.model_path])
     recording = Recording(clip.path, face=face)
-    frames = join(read_stage(recording, stage, model, cache))
+    frames, labels = stage.read(recording, cache), None
     if not frames.found.any():
-        raise InputError(clip.path, "no face found")
-    save_frames(frames, clip.target, format, clip.name)
+        raise InputError(clip.path, why_unread(frames.clarity, "no face"))
+    try:
+        labels = stage.labels(clip.in_corpus, frames, recording, cache) if clip.in_corpus else None
+    except InputError as error:
+        recording.warnings.append(f"exported without labels: {error.cause}")
+    save_frames(frames, clip.target, format, clip.name, labels)
     return {
         "source": str(clip.path),
         "content_hash": recording.key,
         "shape": frames.values.shape,
         "frames_found": int(frames.found.sum()),
+        "labelled": labels is not None,
         "warnings": recording.warnings,
     }
 

@@ -34,7 +34,7 @@ from visemic.runtime.inputs import check_transcript, name_inputs
 from visemic.runtime.outputs import Destination
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers
-from visemic.stages.media import open_media
+from visemic.stages.media import has_mark
 from visemic.stages.mouth import EDGE_POINTS
 from visemic.stages.sound import read_sound
 from visemic.stages.video import Picture, Region, read_video
@@ -89,7 +89,7 @@ def write_preview(request: Request, job: Preview) -> Track:
     """Decode the recording, and show the track that is returned."""
     if not job.path.is_file():
         raise InputError(job.path, "is not a file" if job.path.exists() else "no such file")
-    if not _is_preview(job.target) or job.target.samefile(job.path):
+    if not has_mark(job.target, _MARK) or job.target.samefile(job.path):
         check_output(job.target, [job.path])
     recording = Recording(job.path, face=request.face)
     track = decode_recording(request, recording)
@@ -100,14 +100,6 @@ def write_preview(request: Request, job: Preview) -> Track:
         shots = ((number / _DRAWN_FPS, face) for number, face in enumerate(faces))
     _encode(job.target, _captioned(shots, track), _sound(job.path))
     return track
-
-
-def _is_preview(path: Path) -> bool:
-    with suppress(InputError):
-        if path.is_file():
-            with open_media(path) as container:
-                return container.metadata.get("comment") == _MARK
-    return False
 
 
 def tracked_shots(recording: Recording, cache: Cache) -> Iterator[Shot]:

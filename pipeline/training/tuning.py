@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,12 +14,13 @@ import numpy as np
 from visemic.data.arrays import Ints
 from visemic.data.frames import Frames
 from visemic.data.language.inventory import SILENCE
-from visemic.data.scoring import count_errors, spoken
+from visemic.data.scoring import Errors, count_errors, pooled, spoken
 from visemic.data.segments import Viseme
-from visemic.decoding.decoder import Decoder, FreeLoop, likelihood_ratio
+from visemic.decoding.decoder import Decoder
 from visemic.decoding.forced import force_align
-from visemic.models.search import Pruning
-from visemic.recognisers.confidence import judge
+from visemic.decoding.free import HOPELESS_RATIO, FreeLoop, trial_of
+from visemic.models.search import BestPath, Pruning
+from visemic.recognisers.confidence import SentenceCalibration, SentenceTrial, judge
 from visemic.recognisers.model import Model
 from visemic.runtime.recording import Recording
 
@@ -26,7 +28,10 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 
 LEAST_VISEMES = 100
 """With fewer to judge by, the usual settings are safer."""
-_HOPELESS_RATIO, _WIDEST_GAP = 1000.0, 100.0
+_WIDEST_GAP = 100.0
+_LEAST_TRIALS = 10
+_LISTED_TO_ONE = 3
+"""The odds, beforehand, that what is said is in the grammar."""
 
 
 class Example(NamedTuple):
@@ -37,6 +42,13 @@ class Example(NamedTuple):
     """One id for each phoneme or pause."""
 
 
+class TrialPair(NamedTuple):
+    """One recording's true sentence, and its best wrong one."""
+
+    true: SentenceTrial
+    impostor: SentenceTrial
+
+
 @dataclass(frozen=True)
 class Rejection:
     """How the threshold on a sentence's likelihood ratio is placed."""
@@ -45,7 +57,7 @@ class Rejection:
     """It lies above the ratios of all but so many true sentences."""
     margin: float = 1.0
     """That level is multiplied by this."""
-    impostors: int = 10
+    impostors: int = 19
     """It then rises halfway to the ratios of the best of so many wrong sentences."""
     lowest: float = 0.0
 
@@ -79,24 +91,26 @@ def tune_penalty(
 
     `viseme_of` maps the model's symbols, if they are phonemes.
     """
-    model = penalised(start)
-    visemes = np.arange(len(model.inventory)) if viseme_of is None else viseme_of
-    scored = [(spoken(example.visemes), model.score_block(example.frames)) for example in examples]
+    best = climb(
+        lambda penalty: free_errors(penalised(penalty), examples, viseme_of).edits, start, step, lowest
+    )
+    return penalised(best)
 
-    def edits(penalty: float) -> int:
-        loop, total = FreeLoop(penalised(penalty)), 0
-        for said, scores in scored:
-            read = visemes[loop.best([scores]).symbols]
-            total += count_errors(said, spoken(read.tolist())).edits
-        return total
 
-    return penalised(climb(edits, start, step, lowest))
+def free_errors(model: Model, examples: Sequence[Example], viseme_of: Ints | None = None) -> Errors:
+    """Decode the examples with no words, and count the errors."""
+    loop, errors = FreeLoop(model), []
+    for example in examples:
+        read = loop.best([model.score_block(example.frames)]).symbols
+        visemes = read if viseme_of is None else viseme_of[read].tolist()
+        errors.append(count_errors(spoken(example.visemes), spoken(visemes)))
+    return pooled(errors)
 
 
 def tune_confidence(model: AnyModel, examples: Sequence[Example], rejection: Rejection) -> AnyModel:
     """Calibrate an uncalibrated model, and set the level at which it rejects a sentence."""
     model = calibrated(model, judged(model, examples))
-    return with_rejection(model, likelihood_ratios(model, examples, rejection.impostors), rejection)
+    return with_rejection(model, sentence_trials(model, examples, rejection.impostors), rejection)
 
 
 def judged(model: Model, examples: Sequence[Example]) -> list[tuple[Viseme, bool]]:
@@ -116,31 +130,41 @@ def calibrated(model: AnyModel, verdicts: Sequence[tuple[Viseme, bool]]) -> AnyM
     return replace(model, calibration=model.calibration.fitted([viseme for viseme, _ in verdicts], right))
 
 
-def likelihood_ratios(model: Model, examples: Sequence[Example], impostors: int) -> list[tuple[float, float]]:
-    """For each example, the ratio of its own string, and of the best of some other examples' strings."""
-    loop, pruning, ratios = FreeLoop(model), Pruning(10 * model.pruning.beam), []
-    for place, example in enumerate(examples):
+def sentence_trials(model: Model, examples: Sequence[Example], impostors: int) -> list[TrialPair]:
+    """Try each example's own string, and the best of the other examples' that are nearest in length."""
+    loop, pruning, pairs = FreeLoop(model), Pruning(10 * model.pruning.beam), []
+    strings = [tuple(str(viseme) for viseme in example.visemes if viseme != SILENCE) for example in examples]
+    for example, own in zip(examples, strings, strict=True):
         scores = [model.score_block(example.frames)]
-        free = loop.best(scores)
-        others = [
-            other for other in (*examples[place:], *examples[:place]) if other.visemes != example.visemes
-        ]
-        pair = []
-        for said in ([example], others[:impostors]):
-            strings = [[str(viseme) for viseme in one.visemes if viseme != SILENCE] for one in said]
-            forced = said and force_align(model.hmms, strings, lambda word: [(int(word),)], scores, pruning)
-            pair.append(
-                likelihood_ratio(forced.path, free, model.frame_rate_hz) if forced else _HOPELESS_RATIO
-            )
-        ratios.append((pair[0], pair[1]))
-    return ratios
+        free, trials = loop.best(scores), []
+        others = [other for other in dict.fromkeys(strings) if other != own]
+        others = [others[place] for place in np.argsort([abs(len(other) - len(own)) for other in others])]
+        for said in ([own], others[:impostors]):
+            forced = said and force_align(model.hmms, said, lambda word: [(int(word),)], scores, pruning)
+            path = forced.path if forced else BestPath(-np.inf, free.segments)
+            trial = trial_of(path, free, model.frame_rate_hz, math.log(1 + min(len(others), impostors)))
+            trials.append(trial._replace(ratio=min(trial.ratio, HOPELESS_RATIO)))
+        pairs.append(TrialPair(*trials))
+    return pairs
 
 
-def with_rejection(model: AnyModel, ratios: Sequence[tuple[float, float]], rejection: Rejection) -> AnyModel:
-    """Place the threshold among what `likelihood_ratios` gave."""
-    true, impostors = np.minimum(ratios, _HOPELESS_RATIO).T
-    threshold = rejection.margin * np.percentile(true, 100 - rejection.tail_percent)
+def with_rejection(model: AnyModel, pairs: Sequence[TrialPair], rejection: Rejection) -> AnyModel:
+    """Place the threshold among the trials' ratios and, if there are impostors, calibrate the sentences."""
+    threshold = rejection.margin * np.percentile(
+        [pair.true.ratio for pair in pairs], 100 - rejection.tail_percent
+    )
     if rejection.impostors:
-        gap = np.percentile(impostors, rejection.tail_percent) - threshold
+        gap = np.percentile([pair.impostor.ratio for pair in pairs], rejection.tail_percent) - threshold
         threshold += np.clip(gap, 0, _WIDEST_GAP) / 2
+        model = replace(model, calibration=replace(model.calibration, sentences=_sentence_calibration(pairs)))
     return replace(model, rejection_per_second=max(float(threshold), rejection.lowest))
+
+
+def _sentence_calibration(pairs: Sequence[TrialPair]) -> SentenceCalibration | None:
+    """Each recording is tried against a list that holds its sentence, and now and then one that lacks it."""
+    pairs = [pair for pair in pairs if max(pair.true.ratio, pair.impostor.ratio) < HOPELESS_RATIO]
+    if len(pairs) < _LEAST_TRIALS:
+        return None
+    listed = [min(pair) for pair in pairs] * _LISTED_TO_ONE
+    right = [pair.true <= pair.impostor for pair in pairs] * _LISTED_TO_ONE
+    return SentenceCalibration.fit(listed + [pair.impostor for pair in pairs], right + [False] * len(pairs))

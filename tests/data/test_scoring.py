@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from visemic.data.scoring import (
     Errors,
     accuracy_interval,
+    chance_accuracy,
     count_errors,
     pair_up,
     paired_p_value,
@@ -44,3 +45,10 @@ def test_the_interval_is_the_binomial_one_for_independent_clips():
 def test_six_wins_of_six_have_the_sign_tests_chance():
     assert paired_p_value(np.ones(6), np.zeros(6)) == pytest.approx(2 / 2**6, abs=0.004)
     assert paired_p_value([1, 0], [1, 0]) == 1
+
+
+def test_chance_never_gives_a_clip_its_own_output():
+    ones, twos = [1] * 4, [2] * 6
+    assert chance_accuracy([(ones, ones), (twos, twos)]) == 0
+    assert chance_accuracy([(twos[:4], ones), ([1] * 6, twos)]) == 1
+    assert chance_accuracy([(ones, ones)]) is None

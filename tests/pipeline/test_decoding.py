@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 import visemic
 from visemic.data.corpus import Corpus
+from visemic.data.language.grammar import read_grammar
 from visemic.data.scoring import count_errors, spoken
+from visemic.decoding.words import WordGraph
 from visemic.stages.video import read_video
 from visemic.synthetic import draw_utterance, write_video
 
@@ -49,7 +51,6 @@ def test_a_still_face_is_silence(talker):
     assert ids(visemic.decode((face + grain).clip(0, 255).astype(np.uint8), fps=25)) == []
 
 
-@pytest.mark.xfail(strict=True, reason="the bundled model has not been trained on heads that move in silence")
 def test_new_faces_that_only_sway_are_silence():
     faces = (np.tile(draw_utterance("", talker, talker=talker).frames, (4, 1, 1, 1)) for talker in range(10))
     assert [ids(visemic.decode(frames, fps=25)) for frames in faces] == [[]] * 10
@@ -139,3 +140,26 @@ def test_a_word_that_cannot_be_guessed_is_named_with_its_line(read, tmp_path):
     (tmp_path / "said.txt").write_text("we are\nслово")
     with pytest.raises(visemic.InputError, match=r'said.txt, line 2: "слово" is not in the dictionary'):
         read(np.zeros((2, 32, 32, 3), np.uint8), transcript=tmp_path / "said.txt")
+
+
+def test_a_generator_may_reuse_its_buffer(read):
+    frames = draw_utterance("mouth show", 3).frames[..., 1]
+
+    def camera(buffer=np.empty_like(frames[0])):  # noqa: B008
+        for frame in frames:
+            buffer[:] = frame
+            yield buffer
+
+    assert read(camera()) == read(frames)
+
+
+@pytest.mark.parametrize(
+    ("rule", "sentences"),
+    [("we | we are | use up", 3), ("(we | use) (are | up | zoo)", 6), ("(we | up)+", 6)],
+)
+def test_a_grammars_choices_are_counted(drawn_model, tmp_path, rule, sentences):
+    (tmp_path / "a.jsgf").write_text(f"public <s> = {rule};")
+    graph = WordGraph(
+        visemic.load_model(drawn_model).hmms, read_grammar(tmp_path / "a.jsgf"), lambda _: [(1,)]
+    )
+    assert np.exp(graph.log_choices(2)) == pytest.approx(sentences)

@@ -4,14 +4,20 @@ import shutil
 import struct
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
-from visemic.data.frames import join
+from visemic.data.labels import render_labels
+from visemic.data.language.inventory import MPEG4
+from visemic.data.scoring import spoken
+from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
 from visemic.runtime.workers import one_thread
-from visemic.synthetic import draw_utterance, plan_speech, write_video
+from visemic.stages.measures import MEASURES
+from visemic.synthetic import Pose, draw_face, draw_utterance, plan_speech, write_video
 from visemic.synthetic.voice import say, write_wav
-from visemic.tools.features import STAGES, read_stage
+from visemic.tools.features import STAGES, Stage
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +31,7 @@ def clip(tmp_path_factory):
 
 def frames_of(clip, stage):
     with one_thread():
-        return join(read_stage(clip, stage))
+        return Stage(stage).read(Recording(clip), Cache())
 
 
 def table(path):
@@ -124,3 +130,53 @@ def test_one_recording_can_go_to_a_named_file(clip, tmp_path, cli):
     assert cli("export", clip, "--stage", "contours", "-o", tmp_path / "lips.ark").code == 0
     names = sorted(path.name for path in tmp_path.iterdir())
     assert names == ["lips.ark", "lips.manifest.json", "lips.scp", "lips.times.csv"]
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    said, folder = draw_utterance("father zoo", 2, fps=30), tmp_path_factory.mktemp("labelled")
+    write_video(folder / "a.mp4", said.frames, 30)
+    (folder / "a.TextGrid").write_text(render_labels(said.labels, said.duration))
+    return folder, said
+
+
+def test_square_crops_come_at_the_chosen_size_and_rate_with_their_labels(labelled, tmp_path, cli):
+    folder, said = labelled
+    options = "--stage", "crops", "--size", 96, "--fps", 25, "-o", tmp_path
+    for format in ("npz", "mp4", "mp4"):
+        assert cli("export", folder, *options, "-f", format).code == 0
+    saved = np.load(tmp_path / "a.crops.npz")
+    crops, labels = saved["values"], saved["labels"]
+    assert crops.shape == (round(25 * said.duration), 96, 96)
+    assert spoken(labels.tolist()) == spoken(viseme.id for viseme in said.labels.visemes)
+    middles = crops[:, 40:56, 36:60].mean(axis=(1, 2))
+    assert middles[labels == MPEG4.index("aa")].mean() < middles[labels == 0].mean() - 15
+    with av.open(tmp_path / "a.crops.mp4") as movie:
+        assert movie.streams.video[0].average_rate == 25
+        assert (
+            np.abs(crops - np.array([f.to_ndarray(format="gray") for f in movie.decode()], float)).mean() < 2
+        )
+    assert table(tmp_path / "a.crops.labels.csv")[1][:, 2].tolist() == labels.tolist()
+
+
+def test_crops_never_replace_someone_elses_video(labelled, tmp_path, cli):
+    theirs = shutil.copy(labelled[0] / "a.mp4", tmp_path / "a.crops.mp4")
+    assert cli("export", labelled[0], "--stage", "crops", "-f", "mp4", "-o", tmp_path).code == 1
+    assert theirs.read_bytes() == (labelled[0] / "a.mp4").read_bytes()
+
+
+def test_the_measures_follow_the_jaw_the_lips_and_the_head(tmp_path):
+    poses = [Pose(), Pose(roll_degrees=12), Pose(yaw_degrees=25), Pose(yaw_degrees=-25)]
+    faces = [draw_face(name) for name in ("aa", "ih", "ou")] + [draw_face(pose=pose) for pose in poses]
+    write_video(tmp_path / "a.mp4", np.repeat(faces, 5, axis=0))
+    rows = [
+        dict(zip(MEASURES, row, strict=True))
+        for row in frames_of(tmp_path / "a.mp4", "measures").values[4::5]
+    ]
+    wide_open, spread, rounded, rest, rolled, right, left = rows
+    assert (
+        wide_open["jaw_opening"] > rest["jaw_opening"] + 0.05
+        and wide_open["lip_opening"] > rest["lip_opening"] + 0.1
+    )
+    assert spread["lip_width"] > rest["lip_width"] > rounded["lip_width"]
+    assert rolled["roll"] == pytest.approx(12, abs=3) and right["yaw"] > 5 > -5 > left["yaw"]

@@ -13,7 +13,8 @@ from visemic.data.arrays import Floats
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError, UsageError
 from visemic.data.language.inventory import Inventory
-from visemic.decoding.decoder import FreeLoop
+from visemic.decoding.free import FreeLoop
+from visemic.labelling.alignment import label_clip, listen
 from visemic.models.delay_network import DelayNetwork
 from visemic.recognisers.lips import LipModel
 from visemic.recognisers.model import Model
@@ -23,14 +24,14 @@ from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers, one_thread
 from visemic.training.cards import adapted_card
 from visemic.training.lips.corpus import LabelledClip, cuts_of, labelled_clips
-from visemic.training.lips.network import Front, Sampler, train_projection
-from visemic.training.lips.recipes import LipRecipe, ProjectionRecipe
+from visemic.training.lips.network import Front, train_projection
+from visemic.training.lips.realignment import with_offsets
+from visemic.training.lips.recipes import ProjectionRecipe, Schedule
+from visemic.training.lips.sampler import Sampler
 from visemic.training.lips.training import lip_card, with_times
 
-_RECIPE = LipRecipe(
-    augmentation=0.5,
-    network=ProjectionRecipe(steps_per_second=6, least_steps=50, most_steps=600, rate=1.5e-3, scrambling=0.2),
-)
+_RECIPE = ProjectionRecipe(Schedule(6, 50, 600, 1.5e-3), scrambling=0.2)
+_AUGMENTATION, _TALKER_POWER = 0.5, 0.5
 _KEPT = 0.25
 """Of the old weights. A minute of speech lacks most contexts, and these must not be forgotten."""
 _HEARING_WEIGHT = 1.0
@@ -44,7 +45,9 @@ def adapt_lips(
         raise UsageError("only a lip model of the default recipe can be adapted to video")
     if corpus.lexicon.inventory.names != model.inventory.names:
         raise InputError(corpus.root, "its visemes are not the model's; give it the model's visemes.tsv")
-    with labelled_clips(corpus, workers, cache, transcripts=transcripts) as clips:
+    label = label_clip if transcripts else listen
+    with labelled_clips(corpus, workers, cache, detector=model.front.detector, label=label) as clips:
+        clips = with_offsets(clips, model.encoder, workers) if model.encoder else clips
         clips = with_times(clips, model.inventory, workers, seed, model)
         clips = list(workers.results(partial(_watch_and_listen, model, cache), clips))
         if not any(len(cut.speech) for cut in cuts_of(clips)):
@@ -54,11 +57,12 @@ def adapt_lips(
 
 def adapted(model: LipModel, clips: Sequence[LabelledClip], workers: Workers, seed: int) -> LipModel:
     """Fine-tune the model's projection on clips whose visemes are timed."""
-    assert model.projection and _RECIPE.network
-    sampler = Sampler(cuts_of(clips), _RECIPE, workers, np.random.default_rng(seed))
+    assert model.projection
+    rng = np.random.default_rng(seed)
+    sampler = Sampler(cuts_of(clips), model.front.features, _AUGMENTATION, _TALKER_POWER, workers, rng)
     with one_thread():
         trained = train_projection(
-            Front(model.pca, model.hmms.tying, model.projection), sampler, _RECIPE.network
+            Front(model.front, model.pca, model.hmms.tying, model.projection), sampler, _RECIPE
         )
     card = adapted_card(model.card, lip_card(clips, model.card.recipe))
     network, short_context = (
@@ -83,16 +87,17 @@ def _watch_and_listen(model: LipModel, cache: Cache, labelled: LabelledClip) -> 
         return labelled
     recording = Recording(labelled.clip.path)
     heard = _heard(recording, cache, model.inventory, model.frame_rate_hz)
+    late = round(labelled.offset_seconds * model.frame_rate_hz)
     wider = replace(model, pruning=replace(model.pruning, beam=2 * model.pruning.beam))
     search = FreeLoop(wider).search()
     for block in model.observe(recording, cache):
-        places = np.minimum(search.frames + np.arange(block.size), len(heard) - 1)
+        places = (search.frames + late + np.arange(block.size)).clip(0, len(heard) - 1)
         seen = model.score(block.values) * block.found[:, None, None]
         search.push(seen + _HEARING_WEIGHT * heard[places][:, model.state_visemes, None])
     if not (path := search.best() or search.leading()):
         return labelled
     rate = model.frame_rate_hz
-    return labelled.with_visemes(
+    return replace(labelled, offset_seconds=0.0).with_visemes(
         [(segment.start / rate, segment.end / rate, segment.symbol) for segment in path.segments]
     )
 

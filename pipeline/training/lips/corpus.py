@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,8 +19,9 @@ from visemic.data.frames import Frames, join
 from visemic.data.labels import Labels
 from visemic.data.language.inventory import SILENCE
 from visemic.data.segments import Span, Viseme, Word
-from visemic.labelling.alignment import align_clip, listen
-from visemic.recognisers.front_end import KEY_FRAME_SECONDS, mouths_of
+from visemic.labelling.alignment import Alignment, label_clip
+from visemic.recognisers.detector import MouthDetector
+from visemic.recognisers.front_end import mouths_of
 from visemic.runtime.cache import Cache, digest
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers
@@ -30,6 +31,8 @@ SEGMENT = np.dtype([("start", float), ("end", float), ("context", int, 3)])
 """The context is the viseme, the one on its left and the one on its right."""
 _ROW = np.dtype([("time", float), ("end", float), ("clarity", np.float32), ("mouth", MOUTH)])
 _SHORTEST_SECONDS = 2.0
+
+Labeller = Callable[[Clip, Cache], Alignment]
 
 log = logging.getLogger("visemic")
 
@@ -46,6 +49,9 @@ class Cut:
     """The SEGMENT records that overlap it."""
     hidden: tuple[Span, ...] = ()
     """Training neither sees nor learns from these stretches."""
+    teaching: Path | None = None
+    offset_seconds: float = 0.0
+    """As its clip has them. The segments are on the picture's clock already."""
 
     def mouths(self) -> Frames:
         """Load its MOUTH records."""
@@ -78,15 +84,33 @@ class LabelledClip:
     labels: Labels
     hidden: tuple[Span, ...]
     parts: tuple[tuple[Path, float, float], ...]
+    """The file, the start and the end of each."""
+    teaching: Path | None = None
+    """A file of what a teacher heard in each frame, for training the encoder."""
+    offset_seconds: float = 0.0
+    """How late the labels, which come from the sound, are against the picture."""
+
+    @property
+    def duration(self) -> float:
+        """Of its picture, in seconds."""
+        return self.parts[-1][2]
 
     @property
     def cuts(self) -> list[Cut]:
         """Its parts that have labels."""
         segments, cuts = segments_of(self.labels), []
+        segments["start"] -= self.offset_seconds
+        segments["end"] -= self.offset_seconds
+        all_hidden = [(start - self.offset_seconds, end - self.offset_seconds) for start, end in self.hidden]
         for file, start, end in self.parts:
             inside = segments[(segments["end"] > start) & (segments["start"] < end)]
-            hidden = tuple(span for span in self.hidden if span[1] > start and span[0] < end)
-            cuts += [Cut(file, self.clip.talker, start, end, inside, hidden)] if len(inside) else []
+            hidden = tuple(span for span in all_hidden if span[1] > start and span[0] < end)
+            if len(inside):
+                cuts.append(
+                    Cut(
+                        file, self.clip.talker, start, end, inside, hidden, self.teaching, self.offset_seconds
+                    )
+                )
         return cuts
 
     def mouths(self) -> Iterator[Frames]:
@@ -127,12 +151,15 @@ def labelled_clips(
     workers: Workers,
     cache: Cache,
     *,
-    transcripts: bool = True,
-    key_frame_seconds: float = KEY_FRAME_SECONDS,
+    detector: MouthDetector | None = None,
+    label: Labeller = label_clip,
 ) -> Iterator[list[LabelledClip]]:
-    """Track and align every clip. One that cannot be used is skipped and logged."""
+    """Track and align every clip. One that cannot be used is skipped and logged.
+
+    With a `detector`, close-ups of a mouth are used too.
+    """
     with workers.scratch(cache.folder) as scratch:
-        read = partial(_read, Path(scratch), cache, transcripts, key_frame_seconds)
+        read = partial(_read, Path(scratch), cache, detector, label)
         clips = []
         for result in workers.map(read, corpus.clips, "Tracking and aligning"):
             if isinstance(result, VisemicError):
@@ -147,12 +174,13 @@ def labelled_clips(
 
 
 def _read(
-    scratch: Path, cache: Cache, transcripts: bool, key_frame_seconds: float, clip: Clip
+    scratch: Path, cache: Cache, detector: MouthDetector | None, label: Labeller, clip: Clip
 ) -> tuple[LabelledClip, list[str]]:
     recording = Recording(clip.path)
-    alignment = (align_clip(clip, cache) if transcripts else None) or listen(recording, cache)
+    alignment = label(clip, cache)
+    mouths = mouths_of(recording, cache, detector=detector)
     parts, seen = [], False
-    for number, cut in enumerate(_long_enough(mouths_of(recording, cache, key_frame_seconds))):
+    for number, cut in enumerate(_long_enough(mouths)):
         rows, file = np.empty(cut.size, _ROW), scratch / f"{digest(clip.name)}-{number}"
         rows["time"], rows["end"], rows["clarity"], rows["mouth"] = cut
         with file_errors(file, "no room for training's scratch files: "):

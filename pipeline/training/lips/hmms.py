@@ -6,23 +6,35 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.frames import Frames, join
 from visemic.data.language.inventory import SILENCE, Inventory
-from visemic.models.boosting import Ensemble, Segments, log_durations, member_shares
-from visemic.models.hmm import normalised, phase_counts
+from visemic.models.boosting import (
+    Boosting,
+    Ensemble,
+    Reestimator,
+    Segments,
+    boost,
+    log_durations,
+    member_shares,
+)
+from visemic.models.hmm import baum_welch, normalised
 from visemic.models.search import HmmSet, Pruning
-from visemic.models.tying import STATES, roots_of
+from visemic.models.tying import STATES
 from visemic.recognisers.confidence import Calibration
+from visemic.recognisers.encoder import Encoder
 from visemic.recognisers.front_end import KEY_FRAME_SECONDS
-from visemic.recognisers.lips import LipModel, Members
+from visemic.recognisers.lips import LipModel
+from visemic.recognisers.members import Members
 from visemic.recognisers.model import Card
 from visemic.stages.quantise import SYMBOLS, Codebooks
 from visemic.stages.resample import FRAME_RATE_HZ
 from visemic.training.lips.augmentation import NO_SEGMENT, Augmented
 from visemic.training.lips.network import Front
-from visemic.training.lips.recipes import LipRecipe, SearchWeights
+from visemic.training.lips.priors import Priors
+from visemic.training.lips.recipes import LipRecipe, ProjectionRecipe, SearchWeights
 
 TABLE_2_SECONDS = (
     np.array([[1, 1, 2, 1, 1, 3, 2, 1, 1, 2, 1, 1, 2, 2], [6, 7, 8, 7, 7, 8, 8, 6, 6, 8, 6, 8, 8, 8]]) / 10
@@ -81,23 +93,41 @@ class Back(NamedTuple):
     """Of the training_set."""
     segments: Segments
 
+    expected: Floats | None
+    """(codebooks, tied states, symbols) how often the projection expects each state with each symbol."""
+
     @staticmethod
-    def quantising(training_set: HmmTrainingSet, count: int, share: float, rng: np.random.Generator) -> Back:
-        """Fit so many codebooks, each on a `share` of the features, and quantise the training set."""
-        codebooks = Codebooks.fit(training_set.values, count, share, rng)
+    def quantising(training_set: HmmTrainingSet, recipe: LipRecipe, rng: np.random.Generator) -> Back:
+        """Fit the codebooks, and quantise the training set."""
+        codebooks = Codebooks.fit(training_set.values, recipe.codebooks, recipe.codebook_share, rng)
         blocks = np.array_split(training_set.values, len(training_set.values) // 2000 + 1)
-        return Back(
-            codebooks, np.vstack([codebooks.symbols(block) for block in blocks]), training_set.segments
-        )
+        symbols = np.vstack([codebooks.symbols(block) for block in blocks])
+        expected = _expected_counts(training_set.values, symbols, recipe.network) if recipe.network else None
+        return Back(codebooks, symbols, training_set.segments, expected)
+
+    def boosted(self, tying: Ints, boosting: Boosting, train: Reestimator = baum_welch) -> Ensemble:
+        """Train the HMMs on its symbols."""
+        return boost(self.symbols, SYMBOLS, self.segments, tying, boosting, train, self.expected)
+
+
+def _expected_counts(powered: Floats, symbols: Ints, recipe: ProjectionRecipe) -> Floats:
+    """Labels alone leave most of a table empty. The posteriors fill it, so that quantising loses little."""
+    posteriors = normalised(powered ** np.float32(1 / recipe.power))
+    posteriors[:, :STATES] = posteriors[:, :1] / STATES  # the projection learns silence as one class
+    frames, ones = np.arange(len(symbols)), np.ones(len(symbols), np.float32)
+    indicators = (csr_array((ones, (column, frames)), (SYMBOLS, len(frames))) for column in symbols.T)
+    return recipe.posterior_weight * np.array([(indicator @ posteriors).T for indicator in indicators])
 
 
 def assemble(
     front: Front, back: Back, ensemble: Ensemble, search: SearchWeights, inventory: Inventory, card: Card
 ) -> LipModel:
     """Put the trained parts together as a model with the usual settings."""
+    encoder = front.front_end if isinstance(front.front_end, Encoder) else None
     count, shares, segments = len(ensemble.emissions), member_shares(ensemble.alphas), back.segments
     frequencies = [normalised(np.bincount(seen, minlength=SYMBOLS) + 1.0) for seen in back.symbols.T[:count]]
-    log_emissions = np.log(ensemble.emissions).swapaxes(1, 2).astype(np.float16)
+    priors = Priors.count(segments, front.tying)
+    log_emissions = priors.backed_off(ensemble.emissions.swapaxes(1, 2), search).astype(np.float16)
     # A viseme that had no samples scores as the background does, and only a word can call for it.
     shares[~shares.any(axis=1), 0] = 1
     members = Members(ensemble.transitions, log_emissions, np.resize(frequencies, (count, SYMBOLS)), shares)
@@ -116,33 +146,21 @@ def assemble(
             summed=not search.one_path,
         )
     return LipModel(
-        front_end=LipModel.front_ends[-1],
+        front_end=front.front_end.name,
         card=card,
         inventory=inventory,
         hmms=hmms,
         pruning=Pruning(search.beam + max(search.penalty, 0), _MOST_HYPOTHESES),
-        calibration=Calibration(),
+        calibration=Calibration(clarity_power=0 if encoder else 1),
         rejection_per_second=_USUAL_REJECTION,
         key_frame_seconds=KEY_FRAME_SECONDS,
+        encoder=encoder,
         pca=front.pca,
         projection=front.projection,
         codebooks=back.codebooks,
         members=members,
-        state_scores=search.prior_weight * _log_priors(segments, front.tying),
+        state_scores=priors.state_scores(search),
     )
-
-
-def _log_priors(segments: Segments, tying: Ints) -> Floats:
-    """Each tied state's frames against the average state's. Silence's states all stand for all of it."""
-    samples, states = segments.as_viseme(segments.contexts[:, 0], tying), len(roots_of(tying))
-    counts = (
-        phase_counts(np.zeros(segments.ends[-1], int), samples, np.ones(len(segments.ends)), (states, 1))[
-            :, 0
-        ]
-        + 1
-    )
-    counts[:STATES] = counts[:STATES].sum()
-    return np.log(counts / counts.mean())
 
 
 def _durations(segments: Segments, inventory: Inventory, search: SearchWeights) -> Floats:

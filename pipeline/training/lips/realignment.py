@@ -1,8 +1,11 @@
-"""Timing the visemes of silent clips that have only a transcript: a flat start, then realignment."""
+"""Putting labels on the picture's clock: the offset of the sound, and the times of a silent clip's words."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,19 +15,40 @@ from visemic.data.frames import join
 from visemic.data.language.inventory import SILENCE
 from visemic.decoding.forced import align_phones
 from visemic.labelling.alignment import timed_labels, without_holes
+from visemic.labelling.offsets import agreement, best_offsets
 from visemic.models.search import Pruning
+from visemic.recognisers.encoder import Encoder
 from visemic.recognisers.lips import LipModel
+from visemic.runtime.workers import Workers
 from visemic.stages.describe import GROUPS
-from visemic.stages.normalise import normalise
+from visemic.stages.descriptors import descriptors
 from visemic.training.lips.corpus import LabelledClip
 
 _MOTION_OUTSIDE = 0.03
 """Speech is first taken to lie between the moments that leave this share of the motion on each side."""
 
 
+def with_offsets(clips: Sequence[LabelledClip], encoder: Encoder, workers: Workers) -> list[LabelledClip]:
+    """Find the offset of each clip whose labels were timed by its sound."""
+    heard = [labelled for labelled in clips if labelled.labels.timed_by_sound]
+    by_talker = defaultdict[str, dict[str, Floats]](dict)
+    for labelled, scores in zip(
+        heard, workers.results(partial(_agreement, encoder), heard, "Finding offsets"), strict=True
+    ):
+        by_talker[labelled.clip.talker][labelled.key] = scores
+    offsets: dict[str, float] = {}
+    for agreements in by_talker.values():
+        offsets |= zip(agreements, best_offsets(list(agreements.values())), strict=True)
+    return [replace(labelled, offset_seconds=offsets.get(labelled.key, 0.0)) for labelled in clips]
+
+
+def _agreement(encoder: Encoder, labelled: LabelledClip) -> Floats:
+    return agreement(encoder, labelled.mouths(), labelled.labels.visemes, labelled.clip.lexicon.inventory)
+
+
 def flat_start(labelled: LabelledClip) -> LabelledClip:
     """Share out each word's time, or failing that the time in which the mouth moves, evenly."""
-    lexicon, labels, duration = labelled.clip.lexicon, labelled.labels, labelled.parts[-1][2]
+    lexicon, labels, duration = labelled.clip.lexicon, labelled.labels, labelled.duration
     stretches = [(word.start, word.end, [word.word]) for word in labels.timed_words]
     timed: list[tuple[float, float, int]] = []
     for start, end, words in stretches or [(*_moving_span(labelled), list(labels.words))]:
@@ -35,7 +59,7 @@ def flat_start(labelled: LabelledClip) -> LabelledClip:
 
 
 def _moving_span(labelled: LabelledClip) -> tuple[float, float]:
-    blocks = normalise(labelled.mouths())
+    blocks = descriptors(labelled.mouths())
     motion = join(b.holding(np.square(b.values[:, GROUPS[2] : GROUPS[3]]).sum(axis=1)) for b in blocks)
     shares: Floats = np.cumsum(motion.values + 1e-9) / np.sum(motion.values + 1e-9)
     first, last = np.searchsorted(shares, [_MOTION_OUTSIDE, 1 - _MOTION_OUTSIDE])
@@ -45,10 +69,8 @@ def _moving_span(labelled: LabelledClip) -> tuple[float, float]:
 def realign(model: LipModel, labelled: LabelledClip) -> LabelledClip:
     """The model's forced alignment of the transcript. It may be of another language, as a first guess."""
     lexicon, labels = labelled.clip.lexicon, labelled.labels
-    blocks = model.read_features(normalise(labelled.mouths()))
+    blocks = model.read_mouths(labelled.mouths())
     phones = align_phones(model, labels.words, lexicon, blocks, Pruning(40 * model.pruning.beam, 10_000))
     if not phones:
         raise InputError(labelled.clip.path, "its transcript cannot be made to fit it")
-    return replace(
-        labelled, labels=timed_labels(labels, without_holes(phones, labelled.parts[-1][2]), lexicon)
-    )
+    return replace(labelled, labels=timed_labels(labels, without_holes(phones, labelled.duration), lexicon))

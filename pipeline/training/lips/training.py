@@ -6,34 +6,35 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 
 from visemic.bundled import BUNDLED
 from visemic.data.corpus import Corpus
-from visemic.data.errors import InputError, VisemicError
-from visemic.data.frames import Frames, join
+from visemic.data.errors import InputError, UsageError, VisemicError
 from visemic.data.language.inventory import Inventory
-from visemic.models.boosting import boost
+from visemic.recognisers.encoder import Encoder
+from visemic.recognisers.front_end import Descriptors
 from visemic.recognisers.lips import LipModel
 from visemic.recognisers.model import Card
 from visemic.recognisers.store import load_model
 from visemic.runtime.cache import Cache
 from visemic.runtime.workers import Workers, one_thread
-from visemic.stages.quantise import SYMBOLS
-from visemic.training.cards import TrainingClip, card_of
+from visemic.training.cards import TrainingClip, adapted_card, card_of
 from visemic.training.held_out import HeldOut
-from visemic.training.lips.augmentation import augment
+from visemic.training.lips.ablation import stage_accuracies
 from visemic.training.lips.corpus import Cut, LabelledClip, cuts_of, labelled_clips
 from visemic.training.lips.hmms import Back, HmmTrainingSet, assemble
-from visemic.training.lips.network import Front, Sampler, fit_front
-from visemic.training.lips.realignment import flat_start, realign
+from visemic.training.lips.network import Front, fit_front
+from visemic.training.lips.realignment import flat_start, realign, with_offsets
 from visemic.training.lips.recipes import ALIGNING, LipRecipe, named_recipe
-from visemic.training.tuning import LEAST_VISEMES, Example, Rejection, tune_confidence, tune_penalty
+from visemic.training.lips.sampler import Sampler
+from visemic.training.lips.tuning import examples_of, tune_lips
+from visemic.training.tuning import LEAST_VISEMES
 
 _MOST_HELD_OUT_CUTS = 80
 _DRAWS_A_CUT = 6
-_PENALTY_STEP = 0.5
 _REALIGNMENTS = 3
 _LONGEST_FLAT_SECONDS = 15.0
 """A flat start cannot find its way through more, so the bundled model first times longer clips."""
@@ -46,37 +47,73 @@ def train_lips(
 ) -> LipModel:
     """A clip that cannot be used, or whose transcript does not match its sound, is skipped and logged."""
     recipe, inventory = named_recipe(recipe), corpus.lexicon.inventory
-    with labelled_clips(corpus, workers, cache) as clips:
+    if recipe.encoder:
+        require_pytorch()
+    encoder = bundled_model().encoder if recipe.encoded else None
+    with labelled_clips(corpus, workers, cache, detector=encoder.detector if encoder else None) as clips:
+        clips = with_offsets(clips, encoder, workers) if encoder else clips
         clips = with_times(clips, inventory, workers, seed)
         if not any(len(cut.speech) for cut in cuts_of(clips)):
             raise InputError(corpus.root, "its labels hold no speech")
-        if unseen := unseen_visemes(cuts_of(clips), inventory):
-            log.warning(
-                "%s: no samples of %s, so the model cannot read those", corpus.root, ", ".join(unseen)
-            )
-        return fit_lips(clips, inventory, recipe, workers, seed)
+        if unseen := ", ".join(unseen_visemes(cuts_of(clips), inventory)):
+            log.warning("%s: no samples of %s, so the model cannot read those", corpus.root, unseen)
+        return fit_lips(clips, inventory, recipe, workers, seed, encoder)
 
 
 def fit_lips(
-    clips: Sequence[LabelledClip], inventory: Inventory, recipe: LipRecipe, workers: Workers, seed: int
+    clips: Sequence[LabelledClip],
+    inventory: Inventory,
+    recipe: LipRecipe,
+    workers: Workers,
+    seed: int,
+    encoder: Encoder | None = None,
 ) -> LipModel:
     """Fit every stage to clips whose visemes are timed, and tune on some that are held out."""
-    rng = np.random.default_rng(seed)
+    rng, card = np.random.default_rng(seed), lip_card(clips, recipe.name)
     cuts, held_out = hold_out(cuts_of(clips), recipe.held_out_share, rng)
+    if recipe.encoder and encoder:
+        from visemic.training.lips.encoder import train_encoder
+
+        network, head = train_encoder(cuts, inventory, recipe.encoder, workers, rng, encoder)
+        encoder = replace(encoder, card=adapted_card(encoder.card, card), network=network, head=head)
+    front_end = encoder or Descriptors()
     with one_thread():
-        sampler = Sampler(cuts, recipe, workers, rng)
-        front = fit_front(sampler, len(inventory))
-        back = Back.quantising(hmm_training_set(sampler, front), recipe.codebooks, recipe.codebook_share, rng)
-        ensemble = boost(back.symbols, SYMBOLS, back.segments, front.tying, recipe.boosting)
-        return tune_lips(
-            assemble(front, back, ensemble, recipe.search, inventory, lip_card(clips, recipe.name)), held_out
-        )
+        sampler = Sampler(cuts, front_end.features, recipe.augmentation, recipe.talker_power, workers, rng)
+        front = fit_front(front_end, sampler, recipe, inventory)
+        training_set = hmm_training_set(sampler, front, recipe)
+        back = Back.quantising(training_set, recipe, rng)
+        ensemble = back.boosted(front.tying, recipe.boosting)
+        model = assemble(front, back, ensemble, recipe.search, inventory, card)
+        examples = examples_of(model, held_out)
+        if examples and encoder:
+            _log_stages(stage_accuracies(model, cuts, examples, recipe.search), len(examples))
+        return tune_lips(model, examples)
 
 
-def hmm_training_set(sampler: Sampler, front: Front) -> HmmTrainingSet:
+def _log_stages(accuracies: dict[str, float], cuts: int) -> None:
+    log.info("Free viseme accuracy on the %d held-out cuts that also tune the model:", cuts)
+    direct = next(iter(accuracies.values()), 0.0)
+    for name, accuracy in accuracies.items():
+        log.info("  %5.1f%% (%+5.1f)  %s", 100 * accuracy, 100 * (accuracy - direct), name)
+
+
+def require_pytorch() -> None:
+    """Raise UsageError unless the encoder can be trained."""
+    if not find_spec("torch"):
+        raise UsageError('training the encoder needs PyTorch; in the checkout, run: pip install ".[encoder]"')
+
+
+def bundled_model() -> LipModel:
+    """The lip model that comes with visemic."""
+    model = load_model(BUNDLED["video"])
+    assert isinstance(model, LipModel)
+    return model
+
+
+def hmm_training_set(sampler: Sampler, front: Front, recipe: LipRecipe) -> HmmTrainingSet:
     """Draw and project the samples that the codebooks and the HMMs are fitted to."""
-    count = min(sampler.recipe.hmm_cuts, _DRAWS_A_CUT * len(sampler.cuts))
-    return HmmTrainingSet.of(sampler.draws(count, front.pca), front, sampler.recipe, sampler.rng)
+    count = min(recipe.hmm_cuts, _DRAWS_A_CUT * len(sampler.cuts))
+    return HmmTrainingSet.of(sampler.draw(count, front.pca), front, recipe, sampler.rng)
 
 
 def unseen_visemes(cuts: Sequence[Cut], inventory: Inventory) -> list[str]:
@@ -88,7 +125,7 @@ def unseen_visemes(cuts: Sequence[Cut], inventory: Inventory) -> list[str]:
 def lip_card(clips: Sequence[LabelledClip], recipe: str) -> Card:
     """The card of a model that was trained on these clips."""
     sources = [TrainingClip(labelled.clip.talker, labelled.key) for labelled in clips]
-    seconds = sum(labelled.parts[-1][2] for labelled in clips)
+    seconds = sum(labelled.duration for labelled in clips)
     return card_of(recipe, f"Trained on {len(clips)} clips of video.", sources, seconds)
 
 
@@ -100,26 +137,18 @@ def with_times(
     start: LipModel | None = None,
 ) -> list[LabelledClip]:
     """Give the silent clips timed visemes: by the model `start`, or by a flat start and small models."""
-    timed, silent = (
-        [labelled for labelled in clips if bool(labelled.labels.visemes) == has] for has in (True, False)
-    )
+    timed = [labelled for labelled in clips if labelled.labels.visemes]
+    silent = [labelled for labelled in clips if not labelled.labels.visemes]
     if not silent:
         return timed
     if start:
         return timed + _realigned(start, silent, workers)
-    short = [
-        labelled
-        for labelled in silent
-        if labelled.labels.timed_words or labelled.parts[-1][2] <= _LONGEST_FLAT_SECONDS
-    ]
-    if long := [
-        labelled
-        for labelled in silent
-        if labelled.parts[-1][2] > _LONGEST_FLAT_SECONDS and not labelled.labels.timed_words
-    ]:
-        bundled = load_model(BUNDLED["video"])
-        assert isinstance(bundled, LipModel)
-        long = _realigned(bundled, long, workers)
+    short, long = list[LabelledClip](), list[LabelledClip]()
+    for labelled in silent:
+        is_short = labelled.labels.timed_words or labelled.duration <= _LONGEST_FLAT_SECONDS
+        (short if is_short else long).append(labelled)
+    if long:
+        long = _realigned(bundled_model(), long, workers)
     silent = [*workers.results(flat_start, short), *long]
     for number in range(1, _REALIGNMENTS + 1):
         log.info(
@@ -153,29 +182,3 @@ def hold_out(cuts: Sequence[Cut], share: float, rng: np.random.Generator) -> tup
             withheld = {cut.file for cut in (held if held_out.talkers else tuning)}
             return [cut for cut in cuts if cut.file not in withheld], tuning
     return list(cuts), []
-
-
-def example_of(model: LipModel, cut: Cut) -> Example:
-    """A held-out cut, as tuning takes it."""
-    augmented = augment(cut, 0, 0)
-    times = np.arange(len(augmented.values) + 1) / model.frame_rate_hz
-    frames = Frames(times[:-1], times[1:], augmented.labelled.astype(np.float32), augmented.values)
-    said = cut.segments[np.unique(augmented.segments[augmented.labelled])]["context"][:, 0]
-    return Example(join(model.read_features([frames])), said.tolist())
-
-
-def penalised(model: LipModel, more: float) -> LipModel:
-    """The model with each viseme costing so much more."""
-    durations = model.hmms.log_durations.copy()
-    durations[1:] -= more
-    pruning = replace(model.pruning, beam=model.pruning.beam + max(more, 0))
-    return replace(model, hmms=replace(model.hmms, log_durations=durations), pruning=pruning)
-
-
-def tune_lips(model: LipModel, held_out: Sequence[Cut]) -> LipModel:
-    """Set the insertion penalty, the confidence and the rejection on held-out cuts."""
-    examples = [example for cut in held_out if (example := example_of(model, cut)).frames.found.any()]
-    if not examples:
-        return model
-    model = tune_penalty(partial(penalised, model), examples, start=0, step=_PENALTY_STEP, lowest=-3)
-    return tune_confidence(model, examples, Rejection())

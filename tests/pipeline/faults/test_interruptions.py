@@ -35,6 +35,8 @@ def start(clips, tmp_path):
         command = [sys.executable, "-m", "visemic", "decode", *inputs, "-o", tmp_path / output, *options]
         environment = os.environ | {"VISEMIC_CACHE": str(tmp_path / "cache")}
         settings |= {"env": environment, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+        # A shell makes its background jobs ignore Ctrl-C, and their children inherit that.
+        settings.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         runs.append(subprocess.Popen(command, **settings))
         return runs[-1]
 

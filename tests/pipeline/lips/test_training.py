@@ -6,13 +6,14 @@ import pytest
 
 import visemic
 from visemic.data.corpus import Corpus
+from visemic.recognisers.front_end import Descriptors
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers
 from visemic.synthetic import draw_utterance, write_video
 from visemic.training.lips.augmentation import augment
 from visemic.training.lips.corpus import cuts_of, labelled_clips
-from visemic.training.lips.recipes import LipRecipe, ProjectionRecipe
+from visemic.training.lips.recipes import LipRecipe, ProjectionRecipe, Schedule
 from visemic.training.lips.training import train_lips, with_times
 
 
@@ -34,9 +35,7 @@ def test_the_paper_recipe_is_literal(drawn):
 
 
 def test_the_seed_alone_decides_the_model(drawn):
-    recipe = LipRecipe(
-        network=ProjectionRecipe(width=16, least_steps=5, most_steps=5), codebooks=2, hmm_cuts=30
-    )
+    recipe = LipRecipe(network=ProjectionRecipe(Schedule(0, 5, 5, 4e-3)), codebooks=2, hmm_cuts=30)
     corpus = Corpus.open(drawn.test)
     one, two, other = (
         train_lips(corpus, workers=Workers(jobs), cache=Cache.open(), seed=seed, recipe=recipe).key
@@ -74,7 +73,7 @@ def test_withheld_words_are_neither_seen_nor_labelled(drawn):
     with labelled_clips(Corpus.open(drawn.test / "talker1"), Workers(1), Cache.open()) as clips:
         clip = clips[-1]
         word = clip.labels.timed_words[0]
-        augmented = augment(cuts_of([clip.without({word.word})])[0], 0, 0)
+        augmented = augment(cuts_of([clip.without({word.word})])[0], Descriptors().features, 0, 0)
     inside = slice(round(50 * word.start) + 1, round(50 * word.end) - 1)
     assert (
         not augmented.values[inside].any() and not augmented.labelled[inside].any() and augmented.labelled[0]
@@ -114,3 +113,13 @@ def test_members_convert_to_hmmlearn(drawn, drawn_model):
         }
         right += max(scores, key=scores.get) == viseme.name
     assert right > 0.6 * (len(said) - 2)
+
+
+def test_training_prints_what_each_stage_costs_or_gains(drawn, caplog):
+    recipe = LipRecipe(network=ProjectionRecipe(Schedule(0, 60, 60, 4e-3)), hmm_cuts=100, held_out_share=0.25)
+    with caplog.at_level("INFO", "visemic"):
+        train_lips(Corpus.open(drawn.train), workers=Workers(1), cache=Cache.open(), recipe=recipe)
+    direct, projected, single, boosted = (
+        float(line.partition("%")[0]) for line in caplog.messages if "% (" in line
+    )
+    assert direct < projected and single <= boosted and boosted > projected - 5

@@ -8,7 +8,7 @@ import visemic
 from visemic.bundled import BUNDLED, medium_of
 from visemic.data.scoring import count_errors, spoken
 from visemic.data.segments import Viseme
-from visemic.recipes.speech_measures import closures_met
+from visemic.labelling.evaluation import closures_met
 from visemic.stages.sound import from_arrays
 from visemic.synthetic.voice import WORDS, say, write_wav
 

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from visemic.data.frames import Frames, join
-from visemic.stages.describe import FEATURES
+from visemic.stages.describe import FEATURES, GROUPS
+from visemic.stages.descriptors import descriptors
 from visemic.stages.mouth import track_mouths
-from visemic.stages.normalise import normalise
 from visemic.stages.pca import fit_pca
 from visemic.stages.quantise import SYMBOLS, Codebooks
 from visemic.stages.resample import resample
@@ -37,7 +37,7 @@ def mouths(said):
 
 @pytest.fixture(scope="module")
 def features(mouths):
-    return join(normalise([mouths])).values
+    return join(descriptors([mouths])).values
 
 
 @pytest.mark.parametrize(
@@ -46,12 +46,12 @@ def features(mouths):
     ids=["mirror", "dim", "twice the size"],
 )
 def test_the_camera_makes_little_difference(said, features, change):
-    assert likeness(features, join(normalise([mouths_in(change(said.frames))])).values) > 0.8
+    assert likeness(features, join(descriptors([mouths_in(change(said.frames))])).values) > 0.8
     assert likeness(features, features[5:]) < 0.5
 
 
 def test_any_frame_rate_gives_the_same_50_frames_a_second(said, features):
-    fast = join(normalise([mouths_in(draw_utterance(TEXT, 1, fps=60).frames, 60)]))
+    fast = join(descriptors([mouths_in(draw_utterance(TEXT, 1, fps=60).frames, 60)]))
     assert features.shape == (2 * len(said.frames), FEATURES)
     assert np.diff(fast.times) == pytest.approx(0.02) and likeness(features, fast.values) > 0.8
 
@@ -65,7 +65,7 @@ def test_blocks_leave_no_seams(mouths, size, live):
     )
     whole = join(turns)
     blocks = (whole.cut(first, first + size) for first in range(0, whole.size, size))
-    cut, uncut = (join(normalise(each, live=live)).values for each in (blocks, [whole]))
+    cut, uncut = (join(descriptors(each, live=live)).values for each in (blocks, [whole]))
     # Sampling rounds to a 32nd of a pixel, so a rare value differs a little.
     assert np.abs(cut - uncut).mean(axis=1).max() < 0.05 * uncut.std()
 
@@ -86,7 +86,7 @@ def test_resampling_tiles_the_duration_and_keeps_a_ramp(steps, size):
 
 
 def test_components_are_uncorrelated_and_fall_in_size(features):
-    components = features @ fit_pca(features, (4, 1, 1, 1))
+    components = features @ fit_pca(features, (4, 1, 1, 1), GROUPS)
     moments = (components.T @ components / len(components))[:4, :4]
     assert moments == pytest.approx(np.diag(sorted(np.diag(moments), reverse=True)), abs=1e-3)
 

@@ -1,0 +1,56 @@
+"""The learned step between PCA and the quantiser."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from visemic.data.arrays import Floats, Ints
+from visemic.data.frames import Frames, with_context
+from visemic.models.delay_network import DelayNetwork
+from visemic.models.tying import STATES, roots_of
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Gives posteriors of the tied states, from two networks over the frames around each one."""
+
+    network: DelayNetwork
+    delay: int
+    """The network is centred this many frames before the one that it judges, so live input waits less."""
+    short_context: DelayNetwork
+    """Sees too little to know words by heart, and so steadies the other on words that are new to it."""
+    roots: Ints
+    """(tied states,) the short one knows no contexts, so each state takes this output of it."""
+    short_context_share: float
+    power: float
+    """The posteriors are raised to this, so that the quantiser sees the runners-up too."""
+
+    def project(self, blocks: Iterable[Frames]) -> Iterator[Frames]:
+        """From principal components to the powered posteriors of the tied states."""
+        reach = self.network.reach
+        return with_context(blocks, reach + self.delay, reach - self.delay, self._compute)
+
+    def _compute(self, frames: Frames, wanted: slice) -> Floats:
+        earlier = slice(wanted.start - self.delay, wanted.stop - self.delay)
+        logits = (1 - self.short_context_share) * self.network.score_padded(frames.values, earlier)
+        logits += (self.short_context_share * self.short_context.score_padded(frames.values, wanted))[
+            :, self.roots
+        ]
+        logits = np.maximum(logits - logits.max(axis=1, keepdims=True), -30)
+        return np.exp(self.power * (logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))))
+
+    def check(self, components: int, tying: Ints) -> None:
+        """Raise ValueError unless it leads from so many components to these tied states."""
+        self.network.check(components, len(self.roots))
+        self.short_context.check(components, STATES * len(tying))
+        if self.roots.dtype.kind != "i" or not np.array_equal(self.roots, roots_of(tying)):
+            raise ValueError("the projection does not fit the tied states")
+        if not (
+            0 <= self.delay <= self.network.reach
+            and 0 < self.power <= 1
+            and 0 <= self.short_context_share <= 1
+        ):
+            raise ValueError("the projection's settings are out of range")

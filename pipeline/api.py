@@ -110,7 +110,7 @@ def stream(
 ) -> Iterator[Viseme | Gap]:
     """Visemes and gaps as they settle, from a pipe, or from frames or blocks of samples as they come."""
     recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face)
-    request = make_request(recording.path, model=model, medium=recording.medium or medium)
+    request = make_request(recording.path, model=model, medium=recording.medium or medium, face=face)
     decoder = request.decoder(recording.path)
     return decoder.follow(replace(recording, live=True))
 

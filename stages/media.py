@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import av
 from av.container import InputContainer
@@ -14,9 +14,13 @@ from av.stream import Disposition
 
 from visemic.data.errors import InputError
 
+AnyStream = TypeVar("AnyStream", av.VideoStream, av.AudioStream)
+
 STANDARD_INPUT = Path("-")
 _PRIMING_SECONDS = 0.05
 """Sound that leads the picture by less is its encoder's padding, which a transport stream cannot mark."""
+
+_MOST_REORDERED = 16
 
 # Playlists, concat scripts and image sequences are absent: they name other files or URLs.
 _CONTAINERS = (
@@ -85,8 +89,19 @@ def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:
 
 
 def picture_stream(container: InputContainer) -> av.VideoStream | None:
-    """The first moving picture. Cover art is not one."""
-    return next((s for s in container.streams.video if not s.disposition & Disposition.attached_pic), None)
+    """The moving picture that a player would show. Cover art is not one."""
+    return _default(
+        [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+    )
+
+
+def sound_stream(container: InputContainer) -> av.AudioStream | None:
+    """The sound track that a player would play."""
+    return _default(container.streams.audio)
+
+
+def _default(streams: Sequence[AnyStream]) -> AnyStream | None:
+    return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
 
 
 def origin_seconds(container: InputContainer) -> float:
@@ -103,6 +118,8 @@ def decoded_frames(container: InputContainer, stream: Any, warnings: list[str]) 
     origin, reached = origin_seconds(container), 0.0
     damaged_at: float | None = None
     packets, usual = _packets(container, stream), 1 / float(getattr(stream, "guessed_rate", None) or 50)
+    stored_order = stream.type == "video" and container.format.name == "avi"
+    numbers: list[int] = []
     while True:
         try:
             packet = next(packets, None)
@@ -111,8 +128,12 @@ def decoded_frames(container: InputContainer, stream: Any, warnings: list[str]) 
             break
         if packet is None:
             break
+        if stored_order and packet.size and packet.dts is not None:
+            numbers.append(packet.dts)
         try:
             frames = packet.decode()
+            if stored_order:
+                _number_as_shown(frames, numbers)
             damaged = packet.is_corrupt or any(frame.is_corrupt for frame in frames)
         except av.FFmpegError:
             frames, damaged = [], True
@@ -130,6 +151,13 @@ def decoded_frames(container: InputContainer, stream: Any, warnings: list[str]) 
         warnings.append(f"the file breaks off at {reached:.2f} s; read up to there")
     elif damaged_at is not None:
         warnings.append(f"damaged data at {damaged_at:.2f} s; read past it")
+
+
+def _number_as_shown(frames: list[Any], numbers: list[int]) -> None:
+    """AVI numbers its pictures as they are stored, and a decoder gives them as they are shown."""
+    del numbers[: -_MOST_REORDERED - len(frames)]  # those of pictures that were lost to damage
+    for frame in frames:
+        frame.pts = numbers.pop(0) if numbers else None
 
 
 def _packets(container: InputContainer, stream: Any) -> Iterator[av.Packet]:

@@ -11,7 +11,7 @@ from av.container import InputContainer
 
 from visemic.data.arrays import Floats
 from visemic.data.errors import InputError, UsageError
-from visemic.stages.media import decoded_frames, open_media, origin_seconds
+from visemic.stages.media import decoded_frames, open_media, origin_seconds, sound_stream
 
 RATE_HZ = 16_000
 BLOCK_SECONDS = 10.0
@@ -50,11 +50,20 @@ def from_arrays(arrays: Iterable[Floats], source_hz: float, rate_hz: int, *, liv
             if block.ndim not in (1, 2) or block.dtype.kind not in "iuf" or block[:1].size > _MOST_CHANNELS:
                 got = f"{block.dtype} of shape {block.shape}"
                 raise UsageError(f"got {got}; wanted numbers of shape (samples,) or (samples, channels)")
-            step = round(source_hz)
+            if np.isnan(block).all() and block.size:
+                raise UsageError("got samples that are all NaN")
+            block, step = _owned(block), round(source_hz)
             for start in range(0, len(block), step):
                 yield np.atleast_2d(_full_scale(block[start : start + step]).T), step
 
     return _resample(pieces(), rate_hz, live)
+
+
+def _owned(block: Floats) -> Floats:
+    """A copy, since the caller may refill its buffer. Wide integers seldom fill their type."""
+    if block.dtype.kind == "i" and block.itemsize == 8:
+        return block / 2.0**15
+    return block.copy()
 
 
 def sample_rate_of(path: Path) -> int:
@@ -64,9 +73,9 @@ def sample_rate_of(path: Path) -> int:
 
 
 def _sound_stream(container: InputContainer, path: Path) -> av.AudioStream:
-    if not container.streams.audio:
+    stream = sound_stream(container)
+    if stream is None:
         raise InputError(path, "has no sound")
-    stream = container.streams.audio[0]
     if getattr(stream.cctx, "sample_rate", 0) not in _RATES_HZ:
         raise InputError(path, "has no sound that can be decoded")
     return stream
@@ -135,7 +144,11 @@ def _on_the_clock(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tu
 
 def _floats(frame: av.AudioFrame) -> Floats:
     """(channels, samples) with full scale at 1."""
-    samples = frame.to_ndarray()
+    if frame.format.name.startswith("s64"):  # PyAV has no array for these
+        count = frame.samples * frame.layout.nb_channels // len(frame.planes)
+        samples = np.array([np.frombuffer(plane, np.int64, count) for plane in frame.planes])
+    else:
+        samples = frame.to_ndarray()
     if not frame.format.is_planar:
         samples = samples.reshape(frame.samples, -1).T
     return _full_scale(samples)

@@ -10,7 +10,7 @@ VERSIONS = {
     "encoder": 1,
     "pca": 1,
     "symbols": 1,
-    "cepstra": 1,
+    "cepstra": 2,
     "tracks": 2,
     "phones": 1,
 }

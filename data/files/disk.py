@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import shutil
 import time
 import uuid
 from collections.abc import Iterator
@@ -41,6 +42,8 @@ def atomic(path: Path) -> Iterator[Path]:
             target.parent.mkdir(parents=True, exist_ok=True)
             _sweep_drafts(target.parent)
             yield draft
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
             draft.replace(target)
         finally:
             with suppress(OSError):

@@ -17,7 +17,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 SOUND_SUFFIXES = frozenset(
     {".wav", ".flac", ".mp3", ".opus", ".ogg", ".oga", ".m4a", ".aac", ".aif", ".aiff"}
-    | {".wma", ".sph", ".au", ".caf", ".amr", ".w64"}
+    | {".wma", ".sph", ".au", ".caf", ".amr", ".w64", ".mka", ".m4b", ".weba", ".wv", ".ac3", ".eac3"}
 )
 MEDIA_SUFFIXES = VIDEO_SUFFIXES | SOUND_SUFFIXES
 PREVIEW_SUFFIX = ".preview.mp4"

@@ -46,6 +46,8 @@ class Request:
 
     def __post_init__(self) -> None:
         check_medium(self.medium)
+        if self.face is not None and self.face < 1:
+            raise UsageError(f"face is {self.face}; faces count from 1, at the left")
         if self.nbest > 1 and not self.grammar:
             raise UsageError("--nbest lists other sentences, so it needs --grammar")
 
@@ -94,6 +96,8 @@ def make_request(
     """Read a user's word files. Without `lexicon`, the one nearest to the file or folder `near` applies."""
     chosen = Path(model) if isinstance(model, str | PathLike) else model
     request = Request(chosen, medium, face=face, cache=Cache.open(cache))
+    if lexicon and not Path(lexicon).exists():
+        raise InputError(lexicon, "no such lexicon file")
     if grammar is None and transcript is None:
         return replace(request, nbest=nbest)
     if grammar is not None and transcript is not None:

@@ -32,6 +32,8 @@ from visemic.stages.versions import VERSIONS
 _LAYOUT = 1
 """Of an entry's zip file."""
 DEFAULT_CAP_GB = 10.0
+_OWNER_ONLY = 0o700
+"""Entries hold pictures of mouths."""
 _HELD_BYTES = 1 << 23
 
 
@@ -186,7 +188,8 @@ class _Draft:
         if path:
             self._draft = path.with_name(f"{uuid.uuid4().hex}.draft")
             with suppress(OSError):
-                path.parent.mkdir(parents=True, exist_ok=True)
+                path.parent.mkdir(_OWNER_ONLY, parents=True, exist_ok=True)
+                path.parent.chmod(_OWNER_ONLY)
                 self._archive = zipfile.ZipFile(self._draft, "w")
 
     def __enter__(self) -> _Draft:

@@ -44,4 +44,7 @@ class Destination:
 
 def print_text(text: str) -> None:
     """Write UTF-8 to standard output, whatever the locale."""
-    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+    rest = memoryview(text.encode(errors="backslashreplace"))
+    while rest:  # an unbuffered stream may take only a part
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()

@@ -46,6 +46,7 @@ class Recording:
         if (fps is None) == (sample_rate is None):
             raise UsageError("arrays need either fps=, for frames, or sample_rate=, for samples")
         if fps is not None:
+            fps = float(fps)
             if not 0.1 <= fps <= 10_000:
                 raise UsageError(f"fps is {fps}; wanted 0.1 to 10,000")
             return Recording(Path("frames"), source, fps, face=face, medium="video")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
@@ -26,6 +27,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _FEW_ITEMS = 8
 """Unless asked, so few are not worth the start-up of more processes."""
 
@@ -37,15 +39,14 @@ class Workers:
     """Where work on many clips is run."""
 
     jobs: int | None = 1
-    """How many local processes. None means one for each core."""
+    """How many local processes. None means one for each core, as does -1; -2 leaves one core free."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers must see the same files at the same paths."""
 
     @property
     def cores(self) -> int:
         """How many local processes to use."""
-        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.jobs or usable or 1
+        return self.jobs if self.jobs and self.jobs > 0 else max(_usable_cores() + 1 + (self.jobs or -1), 1)
 
     def map(
         self, function: Callable[[Task], Result], items: Iterable[Task], label: str | None = None
@@ -118,6 +119,15 @@ class Workers:
             finally:
                 for _, future in running:
                     future.cancel()
+
+
+def _usable_cores() -> int:
+    """Those that this process may run on, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = CPU_QUOTA.read_text().split()
+        cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
 
 
 class _Pool(NamedTuple):

@@ -14,6 +14,7 @@ from visemic.data.kernels import kernel
 from visemic.stages.face import OUTER_LIP
 
 EDGE_POINTS = len(OUTER_LIP)
+INNER_TOP, INNER_BOTTOM = EDGE_POINTS + 5, EDGE_POINTS + 15
 _KEPT = 24
 _TOP, _LEFT, _ROWS, _COLUMNS, _CELL = 16, 12, 8, 10, 4
 """The part of the crop that is compared: where it starts, and how many cells of how many pixels it has."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from visemic.data.arrays import Floats
 from visemic.data.frames import Frames
-from visemic.stages.lips import EDGE_POINTS
+from visemic.stages.lips import INNER_BOTTOM, INNER_TOP
 from visemic.stages.mouth import CROP, MOUTH_PIXELS
 from visemic.stages.patches import CORNERS, with_centres
 from visemic.stages.video import Picture, Region
@@ -17,7 +17,6 @@ from visemic.stages.video import Picture, Region
 MEASURES = ("jaw_opening", "lip_opening", "lip_width", "yaw", "pitch", "roll")
 _SQUARE_MOUTH_WIDTHS = 2.1
 """The side of a square crop, which frames the mouth as the usual 96-pixel crops of LRS3 do."""
-_INNER_TOP, _INNER_BOTTOM = EDGE_POINTS + 5, EDGE_POINTS + 15
 
 
 def contours(mouths: Floats) -> Floats:
@@ -29,7 +28,7 @@ def contours(mouths: Floats) -> Floats:
 def measures(mouths: Floats) -> Floats:
     """(frames, MEASURES) three lengths in spans of the eyes' outer corners, and three angles in degrees."""
     lips = mouths["lips"] * CROP.unit
-    opening = (lips[:, _INNER_BOTTOM] - lips[:, _INNER_TOP]).imag.clip(0)
+    opening = (lips[:, INNER_BOTTOM] - lips[:, INNER_TOP]).imag.clip(0)
     width = abs(lips[:, CORNERS[1]] - lips[:, CORNERS[0]])
     return np.column_stack([mouths["pose"][:, 3], opening, width, mouths["pose"][:, :3]]).astype(np.float32)
 

@@ -18,7 +18,7 @@ from visemic.data.arrays import Floats, Pixels
 from visemic.data.frames import Frames
 from visemic.stages.face import Mesh, find_faces, fit_mesh, same_face
 from visemic.stages.head import HeadTemplate
-from visemic.stages.lips import EDGE_POINTS, LipFinder
+from visemic.stages.lips import EDGE_POINTS, INNER_BOTTOM, INNER_TOP, LipFinder
 from visemic.stages.video import Picture, Region
 
 CROP_SHAPE = (56, 64)
@@ -145,7 +145,7 @@ class _Face:
         if self._key_time == picture.time or picture.time - self._lips_time >= lip_seconds:
             self._edges, self._lips_time = self._find_lips(picture, region), picture.time
         lips = self._edges
-        self._note_opening((lips.item(EDGE_POINTS + 15) - lips.item(EDGE_POINTS + 5)).imag)
+        self._note_opening((lips.item(INNER_BOTTOM) - lips.item(INNER_TOP)).imag)
         turned = (self._mesh.turn_degrees - _TURN_DEGREES[0]) / (_TURN_DEGREES[1] - _TURN_DEGREES[0])
         mouth = self._crop, lips, region, self.shot, self._mesh.pose
         self.records[place] = mouth, min(max(1 - 0.9 * turned, 0.1), 1)

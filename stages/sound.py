@@ -146,7 +146,7 @@ def _floats(frame: av.AudioFrame) -> Floats:
     """(channels, samples) with full scale at 1."""
     if frame.format.name.startswith("s64"):  # PyAV has no array for these
         count = frame.samples * frame.layout.nb_channels // len(frame.planes)
-        samples = np.array([np.frombuffer(plane, np.int64, count) for plane in frame.planes])
+        samples = np.array([np.frombuffer(bytes(plane), np.int64, count) for plane in frame.planes])
     else:
         samples = frame.to_ndarray()
     if not frame.format.is_planar:

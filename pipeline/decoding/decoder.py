@@ -25,6 +25,8 @@ LIVE_LAG_SECONDS = 0.12
 """Live, a frame's viseme is fixed once the search has seen this much more."""
 LIVE_PIECE_SECONDS = 0.08
 """Live, a longer viseme comes in pieces, so that none of its frames waits for its end."""
+_SAME_SCORE = 1e-3
+"""Sentences that score this close to the best look the same, and share its probability."""
 _WORD_BEAM = 5
 """A sentence can fall far behind on one misread word and still win, so grammars get a wider beam."""
 _INSISTENT_BEAM = 25
@@ -50,10 +52,10 @@ class Decoder:
         self._sentences = None
         if grammar:
             pronunciations = {word: self._pronounce(word) for word in grammar.words}
-            self._sentences = WordGraph(model.hmms, grammar, pronunciations.__getitem__)
+            self._sentences = WordGraph(model.word_hmms, grammar, pronunciations.__getitem__)
 
     def _widened(self, times: float) -> Pruning:
-        return Pruning(times * self.model.pruning.beam, 2 * self.model.pruning.most)
+        return Pruning(times * self.model.pruning.beam, self.model.most_word_hypotheses)
 
     def track(self, recording: Recording, cache: Cache) -> Track:
         """Decode a whole recording."""
@@ -63,13 +65,14 @@ class Decoder:
         """Decode features that `model.observe` has given."""
         model, free = self.model, self._loop.search()
         beam = _INSISTENT_BEAM if self._forced else _WORD_BEAM
-        worded = self._sentences and self._sentences.search(self._widened(beam))
+        worded = self._sentences.search(self._widened(beam)) if self._sentences else None
+        rival = self._loop.search() if worded and model.word_bias is not None else None
         kept, posteriors, clarities, duration = [], [], [], 0.0
         for block in blocks:
             scores = model.score_block(block)
             free.push(scores)
-            if worded:
-                worded.push(scores)
+            for search in filter(None, (worded, rival)):
+                search.push(model.for_words(scores, block))
             if self._nbest > 1:
                 kept.append(block)
             posteriors.append(self._posteriors(scores))
@@ -81,7 +84,10 @@ class Decoder:
         posterior = np.concatenate(posteriors)
         path = free.best() or free.leading()
         sentence = worded.best() if worded else None
-        fits, probability = self._weigh(sentence, path) if sentence and path else (False, None)
+        best_rival = (rival.best() or rival.leading()) if rival else path
+        fits, probability = False, None
+        if sentence and best_rival and path:
+            fits, probability = self._weigh(sentence, best_rival, path)
         warnings = [*recording.warnings, *self._warnings]
         if self._forced and not sentence:
             raise InputError(recording.path, "the transcript cannot be made to fit it")
@@ -126,13 +132,13 @@ class Decoder:
             labels = _frame_labels(search.best() or search.leading(), first, search.frames)
             yield from self._timeline(labels, posterior, clarity, first, duration)
 
-    def _weigh(self, sentence: BestPath, free: BestPath) -> tuple[bool, float | None]:
+    def _weigh(self, sentence: BestPath, rival: BestPath, free: BestPath) -> tuple[bool, float | None]:
         """Whether the sentence is accepted, and the chance that it is right if the model can tell."""
         assert self._sentences
         calibration = self.model.calibration.sentences
         words = len(self._sentences.words_on(sentence))
         log_choices = self._sentences.log_choices(words) if calibration and not self._forced else 0.0
-        trial = trial_of(sentence, free, self.model.frame_rate_hz, log_choices)
+        trial = trial_of(sentence, rival, free, self.model.frame_rate_hz, log_choices)
         return trial.ratio <= self.model.rejection_per_second, calibration.probability(
             trial
         ) if calibration else None
@@ -171,7 +177,8 @@ class Decoder:
         if duration - edges[-1] < 0.99 / model.frame_rate_hz:
             edges[-1] = duration
         mean = np.add.reduceat(posteriors[np.arange(len(labels)), labels], starts) / lengths
-        confidence = np.where(labels[starts] == SILENCE, mean, model.calibration.apply(mean, np.diff(edges)))
+        calibrated = model.calibration.apply(labels[starts], mean, np.diff(edges))
+        confidence = np.where(labels[starts] == SILENCE, mean, calibrated)
         mean_clarity = np.add.reduceat(clarity.clip(0), starts, dtype=float) / lengths
         confidence *= mean_clarity**model.calibration.clarity_power
         times = [round(edge, 6) for edge in edges.tolist()]
@@ -214,14 +221,15 @@ class Decoder:
             rest = self._sentences.without(found)
             search = rest.search(self._widened(_INSISTENT_BEAM))
             for block in blocks:
-                search.push(self.model.score_block(block))
+                search.push(self.model.for_words(self.model.score_block(block), block))
             if not (path := search.best()):
                 break
             found[tuple(word.word for word in rest.words_on(path))] = path.score
         behind, calibration = best.score - np.array(list(found.values())), self.model.calibration
         if calibration.sentences and probability is not None:
-            odds = probability * np.exp(min(calibration.sentences.ratio_slope, 0) * behind)
-            shares = odds / (odds.sum() + 1 - probability)
+            alike = behind < _SAME_SCORE
+            shares = probability / alike.sum() * np.exp(min(calibration.sentences.ratio_slope, 0) * behind)
+            shares[~alike] *= min((1 - probability) / max(shares[~alike].sum(), 1e-12), 1)
         else:
             odds = np.exp(-calibration.sharpness * behind)
             shares = odds / odds.sum()

@@ -55,7 +55,8 @@ def align_phones(
         for phonemes in lexicon.pronunciations(word):
             visemes = tuple(nearest[viseme] for viseme in lexicon.inventory.ids_of(phonemes))
             by_visemes.setdefault(visemes, phonemes)
-    alignment = force_align(model.hmms, [words], ways.__getitem__, map(model.score_block, blocks), pruning)
+    scores = (model.for_words(model.score_block(block), block) for block in blocks)
+    alignment = force_align(model.word_hmms, [words], ways.__getitem__, scores, pruning)
     if not alignment:
         return None
     spoken = (segment for segment in alignment.path.segments if segment.symbol != SILENCE)

@@ -36,10 +36,15 @@ class FreeLoop:
         return search.best() or search.leading() or BestPath(-np.inf, [])
 
 
-def trial_of(sentence: BestPath, free: BestPath, frame_rate_hz: int, log_choices: float) -> SentenceTrial:
-    """Weigh a sentence against the free visemes of the same frames. Against silence it is hopeless."""
+def trial_of(
+    sentence: BestPath, rival: BestPath, free: BestPath, frame_rate_hz: int, log_choices: float
+) -> SentenceTrial:
+    """Weigh a sentence against `rival`, the best of any visemes under the same scores.
+
+    Where the `free` reading is silent, any sentence is hopeless.
+    """
     speech = sum(segment.end - segment.start for segment in free.segments if segment.symbol != SILENCE)
     seconds = max(speech / frame_rate_hz, _LEAST_SECONDS)
     if not speech:
         return SentenceTrial(HOPELESS_RATIO if any(sentence.symbols) else 0.0, seconds, log_choices)
-    return SentenceTrial((free.score - sentence.score) / seconds, seconds, log_choices)
+    return SentenceTrial((rival.score - sentence.score) / seconds, seconds, log_choices)

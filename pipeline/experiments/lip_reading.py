@@ -25,7 +25,7 @@ from visemic.decoding.decoder import Decoder
 from visemic.experiments.references import lenient_phones, with_guesses
 from visemic.experiments.tables import render_figures
 from visemic.labelling.alignment import timed_labels
-from visemic.labelling.evaluation import ClipScore, Evaluation
+from visemic.labelling.evaluation import ClipScore, Evaluation, merged
 from visemic.labelling.offsets import agreement, best_offsets
 from visemic.recognisers.confidence import calibration_error
 from visemic.recognisers.front_end import mouths_of
@@ -37,7 +37,7 @@ from visemic.runtime.workers import Workers
 
 CHOICES = 20
 WORD_START_SECONDS = 0.1
-_LEAST_PAUSE_SECONDS, _PAUSE_MARGIN_SECONDS, _LOOP_PICTURES = 0.6, 0.2, 75
+_LEAST_PAUSE_SECONDS, _PAUSE_MARGIN_SECONDS = 0.6, 0.2
 
 Figures = dict[str, Any]
 
@@ -116,10 +116,7 @@ def measure(model: LipModel, watched: Sequence[Watched], workers: Workers) -> Fi
         quarters = np.array_split(right[np.argsort(confidences, kind="stable")], 4)
         figures |= {"least_sure_quarter": quarters[0].mean(), "surest_quarter": quarters[-1].mean()}
     return (
-        figures
-        | _one_in_twenty(model, watched, workers)
-        | _alignments(model, watched)
-        | _pauses(model, watched)
+        figures | _one_in_twenty(model, watched, workers) | _alignments(model, watched) | _pauses(evaluation)
     )
 
 
@@ -203,24 +200,16 @@ def _alignments(model: LipModel, watched: Sequence[Watched]) -> Figures:
     }
 
 
-def _pauses(model: LipModel, watched: Sequence[Watched]) -> Figures:
-    """The middle of each long pause, played to and fro, is a real head that moves without speaking."""
-    decoder, visemes, seconds = Decoder(model), 0, 0.0
-    for _, mouths, reference in watched:
-        for pause in reference.visemes:
-            inside = (pause.start + _PAUSE_MARGIN_SECONDS, pause.end - _PAUSE_MARGIN_SECONDS)
-            places = np.arange(*np.searchsorted(mouths.times, inside))
-            if pause.id != SILENCE or pause.end - pause.start < _LEAST_PAUSE_SECONDS or not len(places):
-                continue
-            places = np.resize(np.append(places, places[::-1]), _LOOP_PICTURES)
-            ends = np.cumsum((mouths.ends - mouths.times)[places])
-            track = _read(
-                decoder,
-                model,
-                Frames(np.append(0, ends[:-1]), ends, mouths.clarity[places], mouths.values[places]),
-            )
-            visemes += len(spoken(viseme.id for viseme in track))
-            seconds += sum(viseme.end - viseme.start for viseme in track)
+def _pauses(evaluation: Evaluation) -> Figures:
+    """The middle of a long pause shows a real head that moves without speaking."""
+    visemes, seconds = 0, 0.0
+    for clip in evaluation.clips:
+        middles = np.array([(viseme.start + viseme.end) / 2 for viseme in merged(clip.track.visemes)])
+        for pause in clip.reference.visemes:
+            if pause.id == SILENCE and pause.end - pause.start >= _LEAST_PAUSE_SECONDS:
+                start, end = pause.start + _PAUSE_MARGIN_SECONDS, pause.end - _PAUSE_MARGIN_SECONDS
+                visemes += np.count_nonzero((start < middles) & (middles < end))
+                seconds += end - start
     return (
         {"pause_seconds": round(seconds), "visemes_in_10_s_of_pause": 10 * visemes / seconds}
         if seconds

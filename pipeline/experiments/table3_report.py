@@ -215,7 +215,7 @@ def _tables(figures: Figures) -> Iterator[Table]:
     control = figures["control"]
     rows = [[name, *(_cell(entry, rate) for rate in RATES)] for name, entry in figures["ablation"].items()]
     notes = [
-        "The last step adds augmentation.",
+        "The last step adds context-dependent states.",
         "Control on all folds (the same members and codebooks, no reweighting): μ1 {}, μ2 {}.".format(
             *(_cell(control["means"], rate) for rate in RATES)
         ),

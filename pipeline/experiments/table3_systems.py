@@ -25,7 +25,7 @@ from visemic.runtime.workers import Workers
 from visemic.training.lips.corpus import LabelledClip, cuts_of
 from visemic.training.lips.hmms import Back, assemble
 from visemic.training.lips.network import fit_front
-from visemic.training.lips.recipes import PAPER, LipRecipe
+from visemic.training.lips.recipes import PAPER, LipRecipe, ProjectionRecipe, Schedule
 from visemic.training.lips.sampler import Sampler
 from visemic.training.lips.training import hmm_training_set, lip_card, with_times
 
@@ -45,10 +45,15 @@ def _variant(
     return replace(recipe, boosting=replace(recipe.boosting, **boosting or {}), search=weights, **changes)  # type: ignore[arg-type]
 
 
-# Every setting was chosen inside grid-s1-train. The priors of context-dependent states would
-# amount to a viseme trigram, which the protocol rules out.
+# Every setting was chosen inside grid-s1-train. Priors would amount to a viseme n-gram, which the protocol
+# rules out. An item is cut at its very boundaries, so settings that keep the timing sharp do best.
+_PROJECTION = ProjectionRecipe(
+    Schedule(1.5, 200, 1600, 6e-3), short_context_share=0.35, power=0.35, posterior_weight=0, scrambling=0.4
+)
 _DEFAULT = _variant(
-    LipRecipe(talker_power=1), 0, search={"prior_weight": 0, "context_prior_weight": 0, "viseme_share": 0}
+    LipRecipe(augmentation=0, talker_power=1, most_states=450, network=_PROJECTION, codebook_share=0.2),
+    -0.3,
+    search={"duration_weight": 0.3, "prior_weight": 0, "context_prior_weight": 0, "viseme_share": 0},
 )
 _PAPER = _variant(PAPER, 2)
 _TIMED = _variant(
@@ -83,14 +88,13 @@ LADDER = {
         encoded=False,
         network=None,
         most_states=0,
-        augmentation=0,
+        search={"duration_weight": 0.7},
         components=_PAPER.components,
         codebook_share=0.5,
     ),
-    "+ the encoder and the projection": _variant(_DEFAULT, 0, most_states=0, augmentation=0),
-    "+ context-dependent states": _variant(_DEFAULT, 0, augmentation=0),
+    "+ the encoder and the projection": _variant(_DEFAULT, 0, most_states=0),
 }
-"""From the paper's recipe toward the default, which adds augmentation to the last."""
+"""From the paper's recipe toward the default, which adds context-dependent states to the last."""
 
 
 class Trial(NamedTuple):

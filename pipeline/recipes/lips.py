@@ -48,7 +48,7 @@ from visemic.training.lips.tuning import examples_of, penalised, tune_lips
 
 FIRST_ENCODER = EncoderRecipe(Schedule(0, 600, 600, 4e-3))
 """Only finds the offsets, before it has had time to learn the wrong ones by heart."""
-ENCODER = EncoderRecipe(Schedule(0, 2000, 2000, 4e-3), dropout=0.2)
+ENCODER = EncoderRecipe(Schedule(0, 1600, 1600, 4e-3), dropout=0.2)
 RECIPE = LipRecipe(
     augmentation=1.0,
     talker_power=0.8,

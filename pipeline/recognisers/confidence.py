@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visemic.data.arrays import Flags, Floats
+from visemic.data.arrays import Flags, Floats, Ints
 from visemic.data.language.inventory import SILENCE
 from visemic.data.scoring import pair_up, spoken
 from visemic.data.segments import Viseme
 
 _EDGE = 1e-4
+_INDICATOR_SCALE = 0.5
 
 
 class SentenceTrial(NamedTuple):
@@ -60,24 +61,36 @@ class Calibration:
     slope: float = 1.0
     length_slope: float = 0.0
     intercept: float = 0.0
+    viseme_intercepts: tuple[float, ...] = ()
+    """Some visemes are right more often than others with the same posterior."""
     clarity_power: float = 1.0
     """The confidence is scaled by the frames' clarity to this power. An encoder's posteriors need none."""
     sentences: SentenceCalibration | None = None
     """Without it, words share their visemes' confidence, and the n best share all of the probability."""
 
-    def apply(self, posteriors: Floats, seconds: Floats) -> Floats:
-        """The chance that visemes with these mean posteriors and lengths are right."""
+    def apply(self, ids: Ints, posteriors: Floats, seconds: Floats) -> Floats:
+        """The chance that these visemes, with these mean posteriors and lengths, are right."""
         odds = _evidence(posteriors, seconds) @ (self.slope, self.length_slope) + self.intercept
+        if self.viseme_intercepts:
+            odds += np.take(self.viseme_intercepts, ids, mode="clip")
         return 1 / (1 + np.exp(-odds))
 
-    def fitted(self, visemes: Sequence[Viseme], right: Flags) -> Calibration:
+    def fitted(self, visemes: Sequence[Viseme], right: Flags, inventory_size: int) -> Calibration:
         """Fit to visemes that were decoded, on held-out talkers, with no calibration."""
         from sklearn.linear_model import LogisticRegression
 
-        posteriors, seconds = np.array([(v.confidence, v.end - v.start) for v in visemes]).T
-        fit = LogisticRegression().fit(_evidence(posteriors, seconds), right)
-        slope, length_slope = fit.coef_[0].tolist()
-        return replace(self, slope=slope, length_slope=length_slope, intercept=float(fit.intercept_[0]))
+        posteriors, seconds = np.array(
+            [(viseme.confidence, viseme.end - viseme.start) for viseme in visemes]
+        ).T
+        # Scaling the indicators down pulls a rare viseme's intercept toward the rest.
+        indicators = _INDICATOR_SCALE * np.eye(inventory_size)[[viseme.id for viseme in visemes]]
+        fit = LogisticRegression().fit(np.hstack([_evidence(posteriors, seconds), indicators]), right)
+        slope, length_slope, *own = fit.coef_[0].tolist()
+        intercepts = tuple(_INDICATOR_SCALE * value for value in own)
+        shared = float(fit.intercept_[0])
+        return replace(
+            self, slope=slope, length_slope=length_slope, intercept=shared, viseme_intercepts=intercepts
+        )
 
 
 def _evidence(posteriors: Floats, seconds: Floats) -> Floats:

@@ -6,8 +6,8 @@ pictures → tracked mouth → encoder or descriptors, 50 fps → PCA → projec
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from visemic.data.arrays import Floats, Ints
 from visemic.data.errors import UsageError
 from visemic.data.frames import Frames
+from visemic.models.search import HmmSet
 from visemic.recognisers.encoder import Encoder
 from visemic.recognisers.front_end import Descriptors, FrontEnd, features_of, sound_advice
 from visemic.recognisers.members import Members
@@ -49,10 +50,13 @@ class LipModel(Model):
     members: Members
     state_scores: Floats
     """(tied states,) added at every frame: a share of each state's log prior."""
+    word_state_scores: Floats | None
+    """Take their place when words are searched, since the words say which visemes are likely."""
 
     def observe(self, recording: Recording, cache: Cache) -> Feed:
         """(frames, codebooks) symbols."""
-        return self.components(recording, cache).then("symbols", self._keys[1], self._quantise)
+        quantise = partial(self._quantise, live=recording.live)
+        return self.components(recording, cache).then("symbols", self._keys[1], quantise)
 
     def components(self, recording: Recording, cache: Cache) -> Feed:
         """(frames, components) the output of PCA."""
@@ -74,8 +78,8 @@ class LipModel(Model):
     def _reduce(self, features: Iterable[Frames]) -> Iterator[Frames]:
         return (block.holding(block.values @ self.pca) for block in features)
 
-    def _quantise(self, components: Iterable[Frames]) -> Iterator[Frames]:
-        for block in self.projection.project(components) if self.projection else components:
+    def _quantise(self, components: Iterable[Frames], live: bool = False) -> Iterator[Frames]:
+        for block in self.projection.project(components, live=live) if self.projection else components:
             yield block.holding(self.codebooks.symbols(block.values))
 
     def score(self, values: Ints) -> Floats:
@@ -97,6 +101,21 @@ class LipModel(Model):
     def clip_hashes(self) -> set[str]:
         """Of every clip that it or its encoder was trained on."""
         return super().clip_hashes.union(self.encoder.card.clip_hashes if self.encoder else ())
+
+    @cached_property
+    def word_hmms(self) -> HmmSet:
+        """A viseme of its usual length is free. Otherwise paths that lag would crowd out the true one."""
+        if self.word_state_scores is None:
+            return self.hmms
+        durations = self.hmms.log_durations
+        return replace(self.hmms, log_durations=durations - durations.max(axis=1, keepdims=True))
+
+    @property
+    def word_bias(self) -> Floats | None:
+        """Swaps the one set of state scores for the other."""
+        if self.word_state_scores is None:
+            return None
+        return (self.word_state_scores - self.state_scores).astype(np.float32)[:, None]
 
     def advice(self, recording: Recording) -> str:
         """Say so if the file has sound to turn to."""
@@ -133,7 +152,8 @@ class LipModel(Model):
         require_shape("pca", self.pca, self.front.groups[-1], None)
         self.members.check(len(self.inventory), states)
         count = len(self.members.log_emissions)
-        require_shape("state scores", self.state_scores, states)
+        for scores in (self.state_scores, self.word_state_scores):
+            require_shape("state scores", self.state_scores if scores is None else scores, states)
         require_shape("codebook features", features := self.codebooks.features, None, None)
         require_shape("codewords", self.codebooks.codewords, len(features), SYMBOLS, features.shape[1])
         if self.projection:

@@ -58,6 +58,8 @@ class Model(ABC):
     inventory: Inventory
     hmms: HmmSet
     pruning: Pruning
+    most_word_hypotheses: int
+    """Lips tell words apart so weakly that the true sentence needs many rivals kept beside it."""
     calibration: Calibration
     rejection_per_second: float
     """A sentence is rejected if it scores this far below the free loop, for each second of speech."""
@@ -76,10 +78,25 @@ class Model(ABC):
         scores[~block.found] = np.where(self.state_visemes == SILENCE, 0, _GAP_SPEECH_SCORE)[:, None]
         return scores
 
+    def for_words(self, scores: Floats, block: Frames) -> Floats:
+        """What `score_block` gave, as a search among words takes it."""
+        bias = self.word_bias
+        return scores if bias is None else scores + block.found[:, None, None] * bias
+
     @cached_property
     def state_visemes(self) -> Ints:
         """(tied states,) the viseme that each belongs to."""
         return roots_of(self.hmms.tying) // STATES
+
+    @property
+    def word_hmms(self) -> HmmSet:
+        """The HMMs as a search among words takes them."""
+        return self.hmms
+
+    @property
+    def word_bias(self) -> Floats | None:
+        """(tied states, 1) added to the scores when words are searched, if they are to differ."""
+        return None
 
     @property
     def clip_hashes(self) -> set[str]:
@@ -101,7 +118,10 @@ class Model(ABC):
         require_shape("durations", hmms.log_durations, symbols, None)
         if hmms.tying.dtype.kind != "i" or hmms.tying.min() < 0 or hmms.tying.max() >= hmms.tying.size:
             raise ValueError("the tying table names states that do not exist")
-        if not (self.pruning.beam > 0 and 0 < self.pruning.most <= 10**6):
+        if not (
+            self.pruning.beam > 0
+            and all(0 < most <= 10**6 for most in (self.pruning.most, self.most_word_hypotheses))
+        ):
             raise ValueError("the pruning settings are out of range")
         known = {*self.inventory.phonemes.values(), *self.inventory.exports.values()}
         if self.inventory.names[: len(MPEG4)] != MPEG4 or not known <= set(self.inventory.names):

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.frames import Frames, with_context
+from visemic.data.language.inventory import SILENCE
 from visemic.models.delay_network import DelayNetwork
 from visemic.models.tying import STATES, roots_of
+
+_SYLLABLE_FRAMES, _NEARBY_FRAMES = 6, 30
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,26 @@ class Projection:
     short_context_share: float
     power: float
     """The posteriors are raised to this, so that the quantiser sees the runners-up too."""
+    least_speech: float = 0.0
+    """Where no syllable nearby is speech with this probability, all is silence. 0 silences nothing."""
 
-    def project(self, blocks: Iterable[Frames]) -> Iterator[Frames]:
+    def project(self, blocks: Iterable[Frames], *, live: bool = False) -> Iterator[Frames]:
         """From principal components to the powered posteriors of the tied states."""
         reach = self.network.reach
-        return with_context(blocks, reach + self.delay, reach - self.delay, self._compute)
+        powered = with_context(blocks, reach + self.delay, reach - self.delay, self._compute)
+        if not self.least_speech:
+            return powered
+        before = _NEARBY_FRAMES + _SYLLABLE_FRAMES
+        return with_context(powered, before, 0 if live else _NEARBY_FRAMES, partial(self._gated, live))
+
+    def _gated(self, live: bool, frames: Frames, wanted: slice) -> Floats:
+        """A smile or a chew is a little like speech throughout, but nowhere very like it."""
+        speech = np.where(frames.found, 1 - frames.values[:, SILENCE] ** (1 / self.power), 0)
+        syllables = _windows(speech, _SYLLABLE_FRAMES - 1, 0).mean(axis=1)
+        nearby = _windows(syllables, _NEARBY_FRAMES, 0 if live else _NEARBY_FRAMES)[wanted].max(axis=1)
+        values = frames.values[wanted].copy()
+        values[nearby < self.least_speech] = np.arange(values.shape[1]) == SILENCE
+        return values
 
     def _compute(self, frames: Frames, wanted: slice) -> Floats:
         earlier = slice(wanted.start - self.delay, wanted.stop - self.delay)
@@ -54,3 +74,7 @@ class Projection:
             and 0 <= self.short_context_share <= 1
         ):
             raise ValueError("the projection's settings are out of range")
+
+
+def _windows(values: Floats, before: int, after: int) -> Floats:
+    return sliding_window_view(np.pad(values, (before, after), "edge"), before + 1 + after)

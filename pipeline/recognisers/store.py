@@ -21,11 +21,13 @@ def _name_kind_and_front_end(header: Tree) -> Tree:
     """Format 1 had one kind of model for each medium, and one front end for each kind."""
     kind, front_end = {"video": ("lips", "descriptors-1"), "audio": ("speech", "mfcc-1")}[header["medium"]]
     model = header["model"] | {"front_end": front_end}
-    model["calibration"] |= {"clarity_power": 1.0, "sentences": None}
+    model["most_word_hypotheses"] = 2 * model["pruning"]["most"]
+    model["calibration"] |= {"viseme_intercepts": [], "clarity_power": 1.0, "sentences": None}
     if kind == "lips":
-        model["encoder"] = None
+        model |= {"encoder": None, "word_state_scores": None}
     if projection := model.get("projection"):
         projection["short_context"] = projection.pop("glance")
+        projection["least_speech"] = 0.0
         projection["short_context_share"] = projection.pop("glance_share")
     return {"kind": kind, "model": model}
 

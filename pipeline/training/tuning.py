@@ -30,7 +30,7 @@ LEAST_VISEMES = 100
 """With fewer to judge by, the usual settings are safer."""
 _WIDEST_GAP = 100.0
 _LEAST_TRIALS = 10
-_LISTED_TO_ONE = 3
+_LISTED_TO_ONE = 5
 """The odds, beforehand, that what is said is in the grammar."""
 
 
@@ -59,7 +59,7 @@ class Rejection:
     """That level is multiplied by this."""
     impostors: int = 19
     """It then rises halfway to the ratios of the best of so many wrong sentences."""
-    lowest: float = 0.0
+    lowest: float = -HOPELESS_RATIO
 
 
 def too_few(visemes: Sequence[Sequence[int]]) -> bool:
@@ -127,7 +127,10 @@ def calibrated(model: AnyModel, verdicts: Sequence[tuple[Viseme, bool]]) -> AnyM
     right = np.array([right for _, right in verdicts])
     if not 0 < right.sum() < len(right):
         return model
-    return replace(model, calibration=model.calibration.fitted([viseme for viseme, _ in verdicts], right))
+    return replace(
+        model,
+        calibration=model.calibration.fitted([viseme for viseme, _ in verdicts], right, len(model.inventory)),
+    )
 
 
 def sentence_trials(model: Model, examples: Sequence[Example], impostors: int) -> list[TrialPair]:
@@ -135,14 +138,17 @@ def sentence_trials(model: Model, examples: Sequence[Example], impostors: int) -
     loop, pruning, pairs = FreeLoop(model), Pruning(10 * model.pruning.beam), []
     strings = [tuple(str(viseme) for viseme in example.visemes if viseme != SILENCE) for example in examples]
     for example, own in zip(examples, strings, strict=True):
-        scores = [model.score_block(example.frames)]
-        free, trials = loop.best(scores), []
+        plain = model.score_block(example.frames)
+        scores = [model.for_words(plain, example.frames)]
+        free, rival, trials = loop.best([plain]), loop.best(scores), []
         others = [other for other in dict.fromkeys(strings) if other != own]
         others = [others[place] for place in np.argsort([abs(len(other) - len(own)) for other in others])]
         for said in ([own], others[:impostors]):
-            forced = said and force_align(model.hmms, said, lambda word: [(int(word),)], scores, pruning)
+            forced = said and force_align(model.word_hmms, said, lambda word: [(int(word),)], scores, pruning)
             path = forced.path if forced else BestPath(-np.inf, free.segments)
-            trial = trial_of(path, free, model.frame_rate_hz, math.log(1 + min(len(others), impostors)))
+            trial = trial_of(
+                path, rival, free, model.frame_rate_hz, math.log(1 + min(len(others), impostors))
+            )
             trials.append(trial._replace(ratio=min(trial.ratio, HOPELESS_RATIO)))
         pairs.append(TrialPair(*trials))
     return pairs

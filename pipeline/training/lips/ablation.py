@@ -24,9 +24,6 @@ from visemic.training.lips.recipes import SearchWeights
 from visemic.training.lips.tuning import quantised, with_best_penalty
 from visemic.training.tuning import Example, free_errors
 
-_LONGEST_FRAMES = 10
-"""A long pause counts as the HMMs' training set counts it."""
-
 Reader = tuple[Model, list[Example]]
 
 
@@ -49,7 +46,7 @@ def stage_accuracies(
     """Free viseme accuracy with each stage added in turn. Each row has its own best insertion penalty."""
     rows = np.concatenate([cut.segments for cut in trained_on])
     ends = np.cumsum(
-        np.ceil((rows["end"] - rows["start"]) * model.frame_rate_hz).clip(1, _LONGEST_FRAMES), dtype=int
+        np.ceil((rows["end"] - rows["start"]) * model.frame_rate_hz).clip(1, model.frame_rate_hz), dtype=int
     )
     segments = Segments(np.append(0, ends[:-1]), ends, rows["context"])
     return {
@@ -62,7 +59,7 @@ def _readers(
     model: LipModel, segments: Segments, examples: Sequence[Example], weights: SearchWeights
 ) -> Iterator[tuple[str, Reader]]:
     def direct(posteriors: Iterable[Floats], tying: Ints) -> Reader:
-        priors, scored = Priors.count(segments, tying), []
+        priors, scored = Priors.of(segments, tying), []
         for example, values in zip(examples, posteriors, strict=True):
             values[:, :STATES] = values[:, :1] * priors.in_viseme[:STATES]  # silence is learned as one class
             ratios = (values + 1e-12) / (priors.of_viseme * priors.in_viseme)

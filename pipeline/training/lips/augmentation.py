@@ -21,7 +21,6 @@ from visemic.training.lips.silent_heads import wander, without_speech
 NO_SEGMENT = -1
 _LIVE_SHARE = 0.2
 _STILL_SHARE = 0.03
-_SILENT_HEAD_SHARE = 0.04
 _MARGIN_SECONDS = 0.08
 
 
@@ -49,13 +48,16 @@ class Augmented(NamedTuple):
         return self.segments != NO_SEGMENT
 
 
-def augment(cut: Cut, features: Features, strength: float, seed: int) -> Augmented:
-    """Alter a cut at random, and compute its features. With a strength of 0 it is as it was."""
+def augment(cut: Cut, features: Features, strength: float, seed: int, silent_share: float = 0.0) -> Augmented:
+    """Alter a cut at random, and compute its features. With a strength of 0 it is as it was.
+
+    `silent_share` is the chance that its face is made to move without speaking instead.
+    """
     rng, mouths = np.random.default_rng(seed), cut.mouths()
     pace, grid, live, speaking = 1.0, GRID, False, True
     origin = np.floor(mouths.times[0] * FRAME_RATE_HZ + 1e-6) / FRAME_RATE_HZ
     if strength:
-        speaking = rng.random() >= _SILENT_HEAD_SHARE or not mouths.found.all()
+        speaking = rng.random() >= silent_share or not mouths.found.all()
         mouths = _trimmed(mouths, cut, rng) if speaking else without_speech(mouths, rng)
         mouths = _refilmed(mouths, strength, rng)
         pace = np.exp(rng.normal(0, 0.14 * strength))

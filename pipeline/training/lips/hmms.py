@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +43,7 @@ TABLE_2_SECONDS = (
 """The video paper's shortest and longest durations of visemes 1 to 14."""
 _LONGEST_FRAMES = round(TABLE_2_SECONDS.max() * FRAME_RATE_HZ)
 _SILENCE_FRAMES = 10
-"""Of each silence, the frames nearest to speech and this many more are kept, in pieces this long."""
-_MOST_HYPOTHESES = 1500
+_MOST_HYPOTHESES, _MOST_WORD_HYPOTHESES = 1500, 24_000
 _USUAL_REJECTION = 45.0
 
 
@@ -60,18 +60,10 @@ class HmmTrainingSet(NamedTuple):
         """Cut the projected features into one sample for each viseme that is said."""
         pieces, contexts = [], []
         for augmented in draws:
-            values, unused = augmented.values, np.zeros(len(augmented.values))
+            values, unused = augmented.values, np.ones(len(augmented.values))
             if front.projection:
                 values = join(front.projection.project([Frames(unused, unused, unused, values)])).values
-            starts = np.flatnonzero(np.diff(augmented.segments, prepend=NO_SEGMENT - 1))
-            for start, end in zip(starts, [*starts[1:], len(values)], strict=True):
-                if augmented.segments[start] == NO_SEGMENT:
-                    continue
-                if augmented.contexts[start, 0] == SILENCE and end - start > _SILENCE_FRAMES:
-                    start = rng.choice(
-                        [start, end - _SILENCE_FRAMES, rng.integers(start, end - _SILENCE_FRAMES)]
-                    )
-                    end = start + _SILENCE_FRAMES
+            for start, end in _samples_in(augmented):
                 pieces.append(values[start:end].astype(np.float16))
                 contexts.append(augmented.contexts[start, :3])
         table, order = np.array(contexts), rng.permutation(len(pieces))
@@ -83,6 +75,16 @@ class HmmTrainingSet(NamedTuple):
             np.vstack([pieces[i] for i in kept], dtype=np.float32),
             Segments(edges[:-1], edges[1:], table[kept]),
         )
+
+
+def _samples_in(augmented: Augmented) -> Iterator[tuple[int, int]]:
+    """The first and end frame of each viseme. A long silence is several samples."""
+    starts = np.flatnonzero(np.diff(augmented.segments, prepend=NO_SEGMENT - 1)).tolist()
+    for start, end in pairwise([*starts, len(augmented.segments)]):
+        if augmented.segments[start] != NO_SEGMENT:
+            silent = augmented.contexts[start, 0] == SILENCE
+            pieces = -(-(end - start) // _SILENCE_FRAMES) if silent else 1
+            yield from pairwise(np.linspace(start, end, pieces + 1).astype(int).tolist())
 
 
 class Back(NamedTuple):
@@ -126,7 +128,7 @@ def assemble(
     encoder = front.front_end if isinstance(front.front_end, Encoder) else None
     count, shares, segments = len(ensemble.emissions), member_shares(ensemble.alphas), back.segments
     frequencies = [normalised(np.bincount(seen, minlength=SYMBOLS) + 1.0) for seen in back.symbols.T[:count]]
-    priors = Priors.count(segments, front.tying)
+    priors = Priors.of(segments, front.tying)
     log_emissions = priors.backed_off(ensemble.emissions.swapaxes(1, 2), search).astype(np.float16)
     # A viseme that had no samples scores as the background does, and only a word can call for it.
     shares[~shares.any(axis=1), 0] = 1
@@ -151,6 +153,7 @@ def assemble(
         inventory=inventory,
         hmms=hmms,
         pruning=Pruning(search.beam + max(search.penalty, 0), _MOST_HYPOTHESES),
+        most_word_hypotheses=_MOST_WORD_HYPOTHESES,
         calibration=Calibration(clarity_power=0 if encoder else 1),
         rejection_per_second=_USUAL_REJECTION,
         key_frame_seconds=KEY_FRAME_SECONDS,
@@ -160,6 +163,7 @@ def assemble(
         codebooks=back.codebooks,
         members=members,
         state_scores=priors.state_scores(search),
+        word_state_scores=np.zeros(len(priors.visemes)) if search.prior_weight else None,
     )
 
 

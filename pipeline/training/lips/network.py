@@ -87,7 +87,9 @@ def _first_projection(
     else:
         network, delay = untrained(recipe.spacings, len(roots)), PAIR * recipe.delay
     short_context = untrained([1], STATES * len(inventory))
-    return Projection(network, delay, short_context, roots, recipe.short_context_share, recipe.power)
+    return Projection(
+        network, delay, short_context, roots, recipe.short_context_share, recipe.power, recipe.least_speech
+    )
 
 
 def _head_over_pca(encoder: Encoder, pca: Floats, roots: Ints, inventory: Inventory) -> DelayNetwork:
@@ -128,7 +130,7 @@ def _batches(front: Front, sampler: Sampler, scrambling: float, steps: int) -> I
     assert front.projection
     rng, width, reach = sampler.rng, front.pca.shape[1], front.projection.network.reach
     fresh = sampler.draw(_POOL_CUTS // 4 + _FRESH_CUTS * steps, front.pca)
-    pool = deque(islice(fresh, _POOL_CUTS // 4), _POOL_CUTS)
+    pool = deque(islice(fresh, _POOL_CUTS // 4), _POOL_CUTS if sampler.augmentation else None)
     judged = PAIR * (np.arange(_CHUNK_FRAMES) - _CHUNK_FRAMES // 2)
     seen = np.arange(judged[0] - reach, judged[-1] + reach + 1, PAIR) - front.projection.delay
     for step in range(steps):

@@ -22,7 +22,7 @@ class Priors(NamedTuple):
     in_viseme: Floats
 
     @staticmethod
-    def count(segments: Segments, tying: Ints) -> Priors:
+    def of(segments: Segments, tying: Ints) -> Priors:
         """Count the frames of each phase of the training samples."""
         samples, visemes = segments.as_viseme(segments.contexts[:, 0], tying), roots_of(tying) // STATES
         one_symbol, equal_weights = np.zeros(segments.ends[-1], int), np.ones(len(segments.ends))

@@ -70,7 +70,13 @@ def realign(model: LipModel, labelled: LabelledClip) -> LabelledClip:
     """The model's forced alignment of the transcript. It may be of another language, as a first guess."""
     lexicon, labels = labelled.clip.lexicon, labelled.labels
     blocks = model.read_mouths(labelled.mouths())
-    phones = align_phones(model, labels.words, lexicon, blocks, Pruning(40 * model.pruning.beam, 10_000))
+    phones = align_phones(
+        model,
+        labels.words,
+        lexicon,
+        blocks,
+        Pruning(40 * model.pruning.beam, max(model.most_word_hypotheses, 10_000)),
+    )
     if not phones:
         raise InputError(labelled.clip.path, "its transcript cannot be made to fit it")
     return replace(labelled, labels=timed_labels(labels, without_holes(phones, labelled.duration), lexicon))

@@ -48,8 +48,10 @@ class ProjectionRecipe:
     spacings: tuple[int, ...] = (1, 2, 2, 3)
     """Of its layers, in pairs of frames."""
     delay: int = 1
-    short_context_share: float = 0.2
+    short_context_share: float = 0.1
     power: float = 0.65
+    least_speech: float = 0.98
+    """The speech gate's threshold; see `Projection`."""
     posterior_weight: float = 3.0
     """Of its posteriors against the labels, when the HMMs count each state's symbols."""
     scrambling: float = 0.1

@@ -31,6 +31,7 @@ class Sampler:
     talker_power: float
     workers: Workers
     rng: np.random.Generator
+    silent_share: float = 0.1
 
     @property
     def speech_seconds(self) -> float:
@@ -51,7 +52,7 @@ class Sampler:
     def augmented(self, draws: Sequence[Draw], pca: Floats | None = None) -> Iterator[Augmented]:
         """The features of each draw, or their principal components, as they are asked for."""
         tasks = [draws[first : first + _CUTS_A_TASK] for first in range(0, len(draws), _CUTS_A_TASK)]
-        work = partial(_augment_all, self.features, self.augmentation, pca)
+        work = partial(_augment_all, self.features, self.augmentation, self.silent_share, pca)
         return chain.from_iterable(self.workers.results(work, tasks))
 
     def draw(self, count: int, pca: Floats | None = None) -> Iterator[Augmented]:
@@ -60,7 +61,7 @@ class Sampler:
 
 
 def _augment_all(
-    features: Features, strength: float, pca: Floats | None, draws: Sequence[Draw]
+    features: Features, strength: float, silent_share: float, pca: Floats | None, draws: Sequence[Draw]
 ) -> list[Augmented]:
-    results = [augment(cut, features, strength, seed) for cut, seed in draws]
+    results = [augment(cut, features, strength, seed, silent_share) for cut, seed in draws]
     return results if pca is None else [result._replace(values=result.values @ pca) for result in results]

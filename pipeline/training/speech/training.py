@@ -91,12 +91,14 @@ def assemble(
 ) -> SpeechModel:
     """A model with the usual settings, not yet tuned."""
     scale, frames = NETWORK_SCALE if network else MIXTURE_SCALE, trainer.symbol_frames()
+    most = _MOST_HYPOTHESES * len(inventory) ** 2 // len(MPEG4) ** 2
     model = SpeechModel(
         card=speech_card(trainer, material, recipe),
         inventory=inventory,
         hmms=hmms.for_search(),
         front_end=SpeechModel.front_ends[-1],
-        pruning=Pruning(scale.beam, _MOST_HYPOTHESES * len(inventory) ** 2 // len(MPEG4) ** 2),
+        pruning=Pruning(scale.beam, most),
+        most_word_hypotheses=2 * most,
         calibration=Calibration(scale.sharpness),
         rejection_per_second=scale.rejection_per_second,
         rate_hz=material.rate_hz,

@@ -181,7 +181,8 @@ def _read_transcripts(root: Path, index: _Index) -> dict[str, tuple[Row, ...]]:
             names = index.find(prefix + written) or (
                 index.find(written) if written.startswith(prefix) else []
             )
-            strays += [] if names else [(row.line, written)]
+            if not names:
+                strays.append((row.line, written))
             for name in names if row.text else ():
                 rows[name] += (row,)
         if strays:

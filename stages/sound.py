@@ -95,7 +95,8 @@ def _resample(pieces: Iterable[tuple[Floats, int]], rate_hz: int, live: bool) ->
             frame.sample_rate = source_hz
             frames = resampler.resample(frame)
             held.clear()
-        frames += resampler.resample(None) if last else []
+        if last:
+            frames += resampler.resample(None)
         if frames := [frame for frame in frames if frame is not None and frame.samples]:
             yield np.concatenate([frame.to_ndarray()[0] for frame in frames])
 

@@ -89,8 +89,11 @@ class Acceptor:
             leaving.append([])
             for word in sorted(moves):
                 if (targets := frozenset(moves[word])) not in known:
-                    known[targets] = numbers.setdefault(after := closure(targets), len(subsets))
-                    subsets += [after] * (known[targets] == len(subsets))
+                    after = closure(targets)
+                    if after not in numbers:
+                        numbers[after] = len(subsets)
+                        subsets.append(after)
+                    known[targets] = numbers[after]
                 leaving[-1].append((word, known[targets]))
         return leaving, {number for number, subset in enumerate(subsets) if self.END in subset}
 

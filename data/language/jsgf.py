@@ -117,7 +117,8 @@ class _Parser:
             self._expect("=")
             rules[name] = self._alternatives()
             self._expect(";")
-            public += [name] if exported else []
+            if exported:
+                public.append(name)
         if not public:
             raise InputError(
                 self._path, 'has no public rule; put "public" before the rule for a whole sentence'

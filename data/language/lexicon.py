@@ -118,5 +118,6 @@ class Lexicon:
             if not pronunciation:
                 raise InputError(path, f'"{word}" has no phonemes', number)
             known = entries.setdefault(fold(_VARIANT.sub("", word)), [])
-            known += [] if pronunciation in known else [pronunciation]
+            if pronunciation not in known:
+                known.append(pronunciation)
         return Lexicon(entries, inventory)

@@ -46,7 +46,8 @@ def by_analogy(word: str) -> Pronunciation:
     for place in range(1, len(marked) - 1):
         for phoneme in _vote(marked, place):
             # Two letters may both claim one sound: a doubled letter, or a vowel and its r.
-            said += [] if said and said[-1] in (phoneme, f"E{phoneme}") else [phoneme]
+            if not (said and said[-1] in (phoneme, f"E{phoneme}")):
+                said.append(phoneme)
     return tuple(said)
 
 

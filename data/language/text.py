@@ -50,7 +50,8 @@ def split_words(text: str, *, known: Container[str] = (), english: bool = True) 
             continue
         for piece in _pieces(token):
             if piece in known or not english:
-                words += [] if piece in _SIGNS else [piece]
+                if piece not in _SIGNS:
+                    words.append(piece)
             else:
                 words += _spoken(piece)
     return tuple(words)
@@ -77,12 +78,15 @@ def _spoken(piece: str) -> list[str]:
     if whole == piece and len(whole) == 4 and (1100 <= value < 2000 or 2010 <= value < 2100):
         return _cardinal(value // 100) + _second_half(value % 100, "hundred")
     words = _digits(whole) if whole.startswith("0") and whole.isdigit() else _cardinal(value)
-    words += ["point", *_digits(decimals)] if decimals else []
+    if decimals:
+        words += ["point", *_digits(decimals)]
     if ending == "%":
         words.append(_SIGNS[ending])
     elif ending:
         words[-1] = _ORDINALS.get(words[-1], f"{words[-1]}th")
-    return [*words, _MONEY[money] + "s" * (value != 1)] if money else words
+    if money:
+        words.append(_MONEY[money] if value == 1 else f"{_MONEY[money]}s")
+    return words
 
 
 def _digits(digits: str) -> list[str]:
@@ -91,7 +95,9 @@ def _digits(digits: str) -> list[str]:
 
 def _second_half(value: int, nothing: str) -> list[str]:
     """Of a year or a time: nineteen "oh five", ten "o'clock"."""
-    return ["oh"] * (value < 10) + _cardinal(value) if value else [nothing]
+    if not value:
+        return [nothing]
+    return ["oh", *_cardinal(value)] if value < 10 else _cardinal(value)
 
 
 def _cardinal(value: int) -> list[str]:

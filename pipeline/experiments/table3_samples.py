@@ -115,7 +115,8 @@ def at_most(samples: Sequence[Sample], most: int, seed: int) -> list[Sample]:
     counts, kept = Counter[Item](), []
     for place in np.random.default_rng(seed).permutation(len(samples)):
         counts[samples[place].item] += 1
-        kept += [samples[place]] if counts[samples[place].item] <= most else []
+        if counts[samples[place].item] <= most:
+            kept.append(samples[place])
     return sorted(kept)
 
 

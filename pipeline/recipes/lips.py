@@ -48,12 +48,13 @@ from visemic.training.lips.tuning import examples_of, penalised, tune_lips
 
 FIRST_ENCODER = EncoderRecipe(Schedule(0, 600, 600, 4e-3))
 """Only finds the offsets, before it has had time to learn the wrong ones by heart."""
-ENCODER = EncoderRecipe(Schedule(0, 1600, 1600, 4e-3), dropout=0.2)
+ENCODER = EncoderRecipe(Schedule(0, 2200, 2200, 4e-3), dropout=0.2, silent_share=0.01)
+GRIDLESS_ENCODER = EncoderRecipe(Schedule(0, 1600, 1600, 4e-3), dropout=0.2)
 RECIPE = LipRecipe(
     augmentation=1.0,
     talker_power=0.8,
     most_states=600,
-    network=ProjectionRecipe(Schedule(0, 1000, 1000, 2e-3), scrambling=0.3),
+    network=ProjectionRecipe(Schedule(0, 1300, 1300, 2e-3), scrambling=0.4, least_speech=0.97),
     hmm_cuts=1500,
     held_out_share=0,
 )
@@ -81,66 +82,42 @@ class Step(NamedTuple):
 
 def train_bundled(data: Path, output: Path, workers: Workers, cache: Cache, seed: int) -> str:
     """Write the two files of `models/pretrained` and lips.json in `output`. A rerun reuses `output`/steps."""
-    steps, rng = output / "steps", np.random.default_rng(seed)
-    workers = replace(workers, jobs=workers.cores)
+    steps, workers = output / "steps", replace(workers, jobs=workers.cores)
     with ExitStack() as stack:
 
         def read(corpus: Corpus, detector: MouthDetector | None) -> list[LabelledClip]:
-            return stack.enter_context(
-                labelled_clips(corpus, workers, cache, detector=detector, label=label_leniently)
-            )
+            clips = labelled_clips(corpus, workers, cache, detector=detector, label=label_leniently)
+            return stack.enter_context(clips)
+
+        def new_detector() -> MouthDetector:
+            return train_detector(read(faces, None), np.random.default_rng(seed))
 
         faces = _corpus(data, "talks-train")
-        detector = _kept(
-            Step(
-                steps / "detector.npz",
-                MouthDetector,
-                lambda: train_detector(read(faces, None), np.random.default_rng(seed)),
-            )
-        )
-        talks = with_teacher(
-            read(faces, detector) + read(_close_ups(data), detector), steps / "teaching", cache
-        )
-        grid = read(_corpus(data, "grid-s1-train"), detector) + read(
-            _corpus(data, "grid-other-talkers"), detector
-        )
+        detector = _kept(Step(steps / "detector.npz", MouthDetector, new_detector))
+        talks = read(faces, detector) + read(_close_ups(data), detector)
+        talks = with_teacher(talks, steps / "teaching", cache)
+        grid = read(_corpus(data, "grid-s1-train"), detector)
+        grid += read(_corpus(data, "grid-other-talkers"), detector)
         grid = with_phonemes(grid, steps / "teaching", cache)
 
-        talkers = [labelled.clip.talker for labelled in talks]
-        development = HeldOut.choose(talkers, _DEVELOPMENT_SHARE, rng).talkers
-        others = rng.permutation(
-            sorted({labelled.clip.talker for labelled in grid} - {"s1", ADAPTED_TALKER})
-        ).tolist()
-        left_out = {"development": {*development, ADAPTED_TALKER, *others[::2]}, "bundled": set(others[1::2])}
-
-        first = _kept(
-            Step(
-                steps / "first.npz", Encoder, partial(_encoder, talks, FIRST_ENCODER, detector, _TALKS, seed)
-            )
-        )
+        new_encoder = partial(_encoder, talks, FIRST_ENCODER, detector, _TALKS, seed)
+        first = _kept(Step(steps / "first.npz", Encoder, new_encoder))
         talks, grid = with_offsets(talks, first, workers), with_offsets(grid, first, workers)
-        trainings = []
-        for name, talkers_left_out in left_out.items():
-            clips = [labelled for labelled in talks + grid if labelled.clip.talker not in talkers_left_out]
-            trainings.append(
-                Step(
-                    steps / f"{name}.npz",
-                    LipModel,
-                    partial(_model, clips, detector, steps / f"{name}-encoder.npz", seed),
-                )
-            )
-        trainings.append(
-            Step(
-                steps / "without-grid.npz", Encoder, partial(_encoder, talks, ENCODER, detector, _TALKS, seed)
-            )
-        )
+
+        left_out, trained_on, trainings = _left_out(talks, grid, seed), {}, []
+        for name, talkers in left_out.items():
+            trained_on[name] = [labelled for labelled in talks + grid if labelled.clip.talker not in talkers]
+            new_model = partial(_model, trained_on[name], detector, steps / f"{name}-encoder.npz", seed)
+            trainings.append(Step(steps / f"{name}.npz", LipModel, new_model))
+        new_encoder = partial(_encoder, talks, GRIDLESS_ENCODER, detector, _TALKS, seed)
+        trainings.append(Step(steps / "without-grid.npz", Encoder, new_encoder))
         trial, final, without_grid = workers.results(_kept, trainings, "Training")
 
+        development = left_out["development"]
         held_out = [clip for clip in talks if clip.clip.talker in development and clip.labels.words]
-        trained_on = [clip for clip in talks + grid if clip.clip.talker not in left_out["development"]]
         with one_thread():
-            examples = examples_of(trial, cuts_of(held_out))
-            figures: dict[str, Any] = stage_accuracies(trial, cuts_of(trained_on), examples, RECIPE.search)
+            examples, cuts = examples_of(trial, cuts_of(held_out)), cuts_of(trained_on["development"])
+            figures: dict[str, Any] = stage_accuracies(trial, cuts, examples, RECIPE.search)
             trial, final = _tuned_alike(trial, tune_lips(trial, examples), final)
     trial.save(output / "lips-development.npz")
     final.save(output / BUNDLED["video"].name)
@@ -154,6 +131,17 @@ def train_bundled(data: Path, output: Path, workers: Workers, cache: Cache, seed
         figures |= _adapting(data, trial, workers, cache, seed)
     write_text(output / "lips.json", json.dumps(figures, indent=1) + "\n")
     return render_figures("The bundled lip model's recipe, on talkers that it left out", figures)
+
+
+def _left_out(talks: Sequence[LabelledClip], grid: Sequence[LabelledClip], seed: int) -> dict[str, set[str]]:
+    """The talkers that each of the two models never sees."""
+    rng = np.random.default_rng(seed)
+    development = HeldOut.choose(
+        [labelled.clip.talker for labelled in talks], _DEVELOPMENT_SHARE, rng
+    ).talkers
+    others = sorted({labelled.clip.talker for labelled in grid} - {"s1", ADAPTED_TALKER})
+    shuffled = rng.permutation(others).tolist()
+    return {"development": {*development, ADAPTED_TALKER, *shuffled[::2]}, "bundled": set(shuffled[1::2])}
 
 
 def _corpus(data: Path, split: str) -> Corpus:

@@ -23,7 +23,7 @@ from visemic.stages.patches import CHANNELS, GRID, PAIR, channels, in_pairs, pai
 
 @dataclass(frozen=True)
 class Encoder:
-    """Gives a vector for each frame, at 50 frames a second."""
+    """Gives a vector for each frame, at 50 frames a second. In a gap it is all zeros."""
 
     name: ClassVar[str] = "encoder-1"
     stage: ClassVar[str] = "encoder"
@@ -61,7 +61,8 @@ class Encoder:
     def _encode(self, blocks: Iterable[Frames], live: bool) -> Iterator[Frames]:
         def compute(frames: Frames, wanted: slice) -> Floats:
             images, inside = channels(frames, wanted, live=live)
-            return self.network.run(images).reshape(PAIR * len(images), -1)[inside]
+            vectors = self.network.run(images).reshape(PAIR * len(images), -1)[inside]
+            return vectors * frames.found[wanted, None]
 
         return with_context(blocks, *pair_context(live), compute)
 

@@ -6,6 +6,7 @@ import logging
 import math
 import os
 import signal
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor, wait
@@ -142,6 +143,8 @@ class _Pool(NamedTuple):
 def _local_pool(cores: int) -> _Pool:
     from joblib.externals.loky import get_reusable_executor
 
+    # An idle worker retires after a minute, which loky takes for a sign of trouble if others are still busy.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
     executor = partial(
         get_reusable_executor, cores, timeout=60, env=ONE_THREAD, initializer=_ignore_interrupts
     )

@@ -149,8 +149,8 @@ def test_square_crops_come_at_the_chosen_size_and_rate_with_their_labels(labelle
     crops, labels = saved["values"], saved["labels"]
     assert crops.shape == (round(25 * said.duration), 96, 96)
     assert spoken(labels.tolist()) == spoken(viseme.id for viseme in said.labels.visemes)
-    middles = crops[:, 40:56, 36:60].mean(axis=(1, 2))
-    assert middles[labels == MPEG4.index("aa")].mean() < middles[labels == 0].mean() - 15
+    throat = (crops[:, 32:64, 32:64] < 55).mean(axis=(1, 2))
+    assert throat[labels == MPEG4.index("aa")].mean() > 0.1 > 2 * throat[labels == 0].mean()
     with av.open(tmp_path / "a.crops.mp4") as movie:
         assert movie.streams.video[0].average_rate == 25
         assert (

@@ -62,3 +62,10 @@ def test_an_export_still_has_its_fields_and_its_features(stage, source, tmp_path
     old, new = (np.load(folder / old["clips"][0]["file"]) for folder in folders)
     for name in old:
         np.testing.assert_allclose(new[name], old[name], atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["lips", "speech"])
+def test_a_model_that_was_bundled_reads_as_it_did(name, released, tmp_path):
+    (tmp_path / "model.npz").write_bytes(released(f"models/pretrained/{name}.npz"))
+    track = visemic.decode(STORED / MODELS[name], model=tmp_path / "model.npz")
+    assert_same_track(track, visemic.load_track(STORED / f"bundled-{name}.free.json"))

@@ -66,6 +66,9 @@ def _link(target: Path, folder: Path) -> str:
 
 def _shown(track: Track) -> dict[str, Any]:
     speech = [(v.end - v.start, v.confidence) for v in track if v.id != SILENCE]
+    notes = list(track.warnings)
+    if track.rejected:
+        notes.append("the speech fits nothing in the grammar")
     spoken_seconds = sum(seconds for seconds, _ in speech)
     return {
         "duration": track.duration,
@@ -73,7 +76,7 @@ def _shown(track: Track) -> dict[str, Any]:
         "gaps": [(gap.start, gap.end, gap.reason) for gap in track.gaps],
         "words": [(w.start, w.end, "/".join((w.word, *w.alternatives))) for w in track.words],
         "confidence": round(sum(a * b for a, b in speech) / spoken_seconds, 3) if spoken_seconds else None,
-        "notes": [*track.warnings, *["the speech fits nothing in the grammar"] * track.rejected],
+        "notes": notes,
         "exports": track.exports,
     }
 

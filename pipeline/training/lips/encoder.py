@@ -42,8 +42,6 @@ _BATCH_FRAMES = 1280
 _LONGEST_FRAMES = 110
 """Of one cut in a batch. Short stretches bring more faces into each step."""
 _CUTS_A_DRAW = 960
-_SILENT_SHARE = 0.03
-"""More costs accuracy. The projection meets many more silent heads."""
 _FEATURE_WEIGHT = 2.0
 _TAUGHT_STATE_WEIGHT = 0.1
 """The labels are soon learned by heart, so they count for little in a frame that has a teacher."""
@@ -96,7 +94,7 @@ def train_encoder(
     if start:
         networks.network.start_from(start.network)
         networks.head.start_from(start.head)
-    sampler = Sampler(cuts, _images, 1.0, recipe.talker_power, workers, rng, _SILENT_SHARE)
+    sampler = Sampler(cuts, _images, 1.0, recipe.talker_power, workers, rng, recipe.silent_share)
     steps = recipe.schedule.steps(sampler.speech_seconds)
     descent = Descent(networks, recipe.schedule.rate, steps)
     batches = _batches(sampler, inventory, start.delay if start else PAIR * recipe.delay)

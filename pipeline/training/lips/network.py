@@ -33,6 +33,8 @@ _FRESH_CUTS, _POOL_CUTS = 3, 400
 """Each step adds this many newly augmented cuts to a pool of this many, and draws its chunks there."""
 _SPEECH_SHARE = 0.85
 """Of the chunks, so many are centred on speech. The rest fall anywhere."""
+_GAP_SHARE = 0.15
+"""So many lose their face for a while, so that its return is not taken for speech."""
 _STEPS_A_SCRAMBLE = 50
 
 
@@ -145,6 +147,10 @@ def _batches(front: Front, sampler: Sampler, scrambling: float, steps: int) -> I
             features.append(cut.values[(middle + seen).clip(0, last)] @ mixes[rng.integers(len(mixes))])
             inside = (middle + judged).clip(0, last)
             known = (inside == middle + judged) & cut.labelled[inside]
+            if sampler.augmentation and rng.random() < _GAP_SHARE:
+                start, end = np.sort(rng.choice(seen, 2))
+                features[-1][(start <= seen) & (seen < end)] = 0
+                known &= (judged < start) | (end <= judged)
             states.append(np.where(known, front.tying[tuple(cut.contexts[inside].T)], UNLABELLED))
         yield np.stack(features, axis=1), np.stack(states, axis=1)
 

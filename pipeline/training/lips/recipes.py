@@ -37,6 +37,8 @@ class EncoderRecipe:
     delay: int = 2
     dropout: float = 0.15
     talker_power: float = 0.7
+    silent_share: float = 0.03
+    """Of the cuts, so many are made silent heads. More costs accuracy; the projection meets many more."""
 
 
 @dataclass(frozen=True)

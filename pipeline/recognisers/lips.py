@@ -15,6 +15,7 @@ import numpy as np
 from visemic.data.arrays import Floats, Ints
 from visemic.data.errors import UsageError
 from visemic.data.frames import Frames
+from visemic.data.language.inventory import SILENCE
 from visemic.models.search import HmmSet
 from visemic.recognisers.encoder import Encoder
 from visemic.recognisers.front_end import Descriptors, FrontEnd, features_of, sound_advice
@@ -28,6 +29,8 @@ from visemic.stages.resample import FRAME_RATE_HZ
 
 if TYPE_CHECKING:
     from hmmlearn.hmm import CategoricalHMM
+
+_PROGRESS_BONUS = 1.0
 
 
 @dataclass(frozen=True)
@@ -104,11 +107,12 @@ class LipModel(Model):
 
     @cached_property
     def word_hmms(self) -> HmmSet:
-        """A viseme of its usual length is free. Otherwise paths that lag would crowd out the true one."""
+        """A viseme of its usual length earns a little. Otherwise paths that lag crowd out the true one."""
         if self.word_state_scores is None:
             return self.hmms
-        durations = self.hmms.log_durations
-        return replace(self.hmms, log_durations=durations - durations.max(axis=1, keepdims=True))
+        durations = self.hmms.log_durations - self.hmms.log_durations.max(axis=1, keepdims=True)
+        durations[SILENCE + 1 :] += _PROGRESS_BONUS
+        return replace(self.hmms, log_durations=durations)
 
     @property
     def word_bias(self) -> Floats | None:

@@ -186,10 +186,15 @@ def _dask_pool(scheduler: str) -> Iterator[_Pool]:
 
 def stop_workers() -> None:
     """Kill the local workers, which would otherwise finish their clips or wait for more."""
-    if active_children():
+    workers = [child for child in active_children() if child.name.startswith("LokyProcess")]
+    if workers:
         from joblib.externals.loky import get_reusable_executor
 
-        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+        # loky's own `kill_workers` raises if tasks are queued or cancelled. When one worker dies,
+        # though, it kills the rest and clears up in good order.
+        executor = get_reusable_executor(reuse=True)
+        workers[0].terminate()
+        executor.shutdown()
 
 
 def _ignore_interrupts() -> None:

@@ -39,9 +39,10 @@ def test_going_on_from_an_encoder_starts_where_it_was():
 
 
 def test_the_encoder_recipe_teaches_the_encoder_itself(drawn, tmp_path, caplog):
+    """Stages are scored only if 100 visemes are held out, which takes a third of this small corpus."""
     schedule = Schedule(0, 100, 100, 2e-3)
     recipe = replace(
-        ENCODER, encoder=EncoderRecipe(schedule), network=ProjectionRecipe(schedule), held_out_share=0.2
+        ENCODER, encoder=EncoderRecipe(schedule), network=ProjectionRecipe(schedule), held_out_share=0.33
     )
     with caplog.at_level("INFO", "visemic"):
         model = train_lips(Corpus.open(drawn.train), workers=Workers(1), cache=Cache.open(), recipe=recipe)

@@ -157,11 +157,11 @@ def adapt(
 ) -> Model:
     """A model fitted to one person. Video with no transcript is labelled from its own sound."""
     from visemic.recognisers.speech import SpeechModel
-    from visemic.recognisers.store import load_model
+    from visemic.recognisers.store import as_model
     from visemic.training.lips.adaptation import adapt_lips
     from visemic.training.speech.adaptation import adapt_speech
 
-    start = load_model(model) if isinstance(model, str | PathLike) else model or load_model(BUNDLED["video"])
+    start = as_model(BUNDLED["video"] if model is None else model)
     opened, workers = Corpus.open(corpus, clips=clips, lexicon=lexicon), Workers(jobs, scheduler)
     if isinstance(start, SpeechModel):
         return adapt_speech(start, opened, workers=workers, cache=Cache.open(cache), seed=seed)

@@ -139,9 +139,8 @@ class Decoder:
         words = len(self._sentences.words_on(sentence))
         log_choices = self._sentences.log_choices(words) if calibration and not self._forced else 0.0
         trial = trial_of(sentence, rival, free, self.model.frame_rate_hz, log_choices)
-        return trial.ratio <= self.model.rejection_per_second, calibration.probability(
-            trial
-        ) if calibration else None
+        accepted = trial.ratio <= self.model.rejection_per_second
+        return accepted, calibration.probability(trial) if calibration else None
 
     def _pronounce(self, word: str) -> list[Symbols]:
         pronunciations = self._lexicon.pronunciations(word)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from visemic.data.errors import InputError
 from visemic.data.files.archive import Arrays, flatten, read_archive, rebuild, write_archive
-from visemic.data.files.disk import content_hash, identity_of
+from visemic.data.files.disk import File, content_hash, identity_of
 from visemic.data.files.migrations import Migration, Tree, migrate
 
 if TYPE_CHECKING:
@@ -53,9 +53,9 @@ def load_encoder(path: Path) -> Encoder:
     return rebuild(Encoder, *read_archive(path))
 
 
-def as_model(model: Path | Model) -> Model:
+def as_model(model: File | Model) -> Model:
     """Load the model if it is still a file."""
-    return load_model(model) if isinstance(model, Path) else model
+    return load_model(model) if isinstance(model, str | PathLike) else model
 
 
 def model_key(model: Path | Model) -> str:

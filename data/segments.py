@@ -67,6 +67,12 @@ class Timeline:
     warnings: tuple[str, ...] = ()
     exports: dict[str, str] = field(default_factory=dict)
     """The MPEG-4 viseme that stands in for each viseme beyond the 15."""
+    evidence: str = ""
+    """What was read: "video", "audio" or "both". It is empty in a track that does not say."""
+    model: str = ""
+    """The names of the models that read it."""
+    offset: float | None = None
+    """The seconds by which the sound comes after the picture, if both were read."""
 
     def __iter__(self) -> Iterator[Viseme]:
         return iter(self.visemes)

@@ -31,6 +31,7 @@ def render_json(track: Timeline) -> str:
         "warnings": list(track.warnings),
     }
     head = {"version": VERSION, "source": track.source, "duration": track.duration}
+    head |= {"evidence": track.evidence, "model": track.model, "offset": track.offset}
     fields = [f'"{key}": {_encode(value)}' for key, value in head.items()]
     for key, rows in lists.items():
         fields.append(f'"{key}": [' + ",".join(f"\n  {_encode(row)}" for row in rows) + "]")
@@ -81,6 +82,9 @@ def _track(tree: dict[str, Any]) -> Timeline:
         rejected=_typed(tree.get("rejected", False), bool),
         warnings=_texts(tree.get("warnings", [])),
         exports=_typed(tree.get("exports", {}), dict),
+        evidence=_typed(tree.get("evidence", ""), str),
+        model=_typed(tree.get("model", ""), str),
+        offset=None if tree.get("offset") is None else _number(tree["offset"], MAX_SECONDS, -MAX_SECONDS),
     )
 
 
@@ -103,9 +107,9 @@ def _typed(value: Any, kind: type) -> Any:
     return value
 
 
-def _number(value: Any, most: float) -> float:
-    if type(value) not in (int, float) or not 0 <= value <= most:
-        raise ValueError(f"got {_encode(value)[:40]}, wanted a number from 0 to {most}")
+def _number(value: Any, most: float, least: float = 0) -> float:
+    if type(value) not in (int, float) or not least <= value <= most:
+        raise ValueError(f"got {_encode(value)[:40]}, wanted a number from {least} to {most}")
     return float(value)
 
 

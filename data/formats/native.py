@@ -31,11 +31,11 @@ def render_json(track: Timeline) -> str:
         "warnings": list(track.warnings),
     }
     head = {"version": VERSION, "source": track.source, "duration": track.duration}
-    head |= {"evidence": track.evidence, "model": track.model, "offset": track.offset}
     fields = [f'"{key}": {_encode(value)}' for key, value in head.items()]
     for key, rows in lists.items():
         fields.append(f'"{key}": [' + ",".join(f"\n  {_encode(row)}" for row in rows) + "]")
-    fields += [f'"rejected": {_encode(track.rejected)}', f'"exports": {_encode(track.exports)}']
+    tail = ("rejected", "exports", "evidence", "model", "offset")
+    fields += [f'"{key}": {_encode(getattr(track, key))}' for key in tail]
     # A file name that is not UTF-8 holds lone surrogates, which this turns into JSON's own escapes.
     return ("{" + ",\n ".join(fields) + "}\n").encode(errors="backslashreplace").decode()
 

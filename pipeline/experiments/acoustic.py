@@ -30,7 +30,7 @@ from visemic.recognisers.speech import SpeechModel, cepstra_of
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers, one_thread
-from visemic.stages import mfcc
+from visemic.stages import mfcc, spectra
 from visemic.training.held_out import HeldOut
 from visemic.training.speech.corpus import Material, sharded
 from visemic.training.speech.hmms import Trainer, Units
@@ -114,7 +114,7 @@ def run_tables(
         "synthetic": synthetic,
         "training_clips": len(material.clips),
         "test_clips": len(tests),
-        "test_seconds": sum(example.frames.size for example in tests) / mfcc.FRAME_RATE_HZ,
+        "test_seconds": sum(example.frames.size for example in tests) / spectra.FRAME_RATE_HZ,
         "unseen_talkers": not {clip.talker for clip in tested} & {clip.talker for clip in training.clips},
         "rows": [row.figures(baselines[row.complexity]) for row in rows],
     }

@@ -19,7 +19,7 @@ from visemic.models.search import Pruning
 from visemic.recognisers.store import load_model
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
-from visemic.stages.mfcc import FRAME_RATE_HZ
+from visemic.stages.spectra import FRAME_RATE_HZ
 from visemic.stages.sphinx import Phone
 
 LONGEST_UNCUT_FRAMES = 2000

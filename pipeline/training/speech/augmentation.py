@@ -12,7 +12,7 @@ from scipy import fft
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.language.inventory import SILENCE
-from visemic.stages import mfcc
+from visemic.stages import mfcc, spectra
 from visemic.stages.sound import read_sound
 
 _CURVE_POINTS = 7
@@ -24,7 +24,7 @@ class Augmenter:
 
     def __init__(self, rate_hz: int, music: Sequence[Path], rng: np.random.Generator) -> None:
         self._rate_hz, self._music, self._rng = rate_hz, music, rng
-        self._step = rate_hz // mfcc.FRAME_RATE_HZ
+        self._step = rate_hz // spectra.FRAME_RATE_HZ
 
     def speech(self, sound: Floats, labels: Ints) -> tuple[Floats, Ints]:
         """The cepstra and labels of the utterance as it might have been recorded elsewhere."""
@@ -108,9 +108,11 @@ class Augmenter:
         sound = np.round(sound * 30_000)
         if self._chance(0.1):
             sound[: rng.integers(3 * self._step)] = 0
-        width = round(self._rate_hz * mfcc.WINDOW_SECONDS)
+        width = round(self._rate_hz * spectra.WINDOW_SECONDS)
         windows = sliding_window_view(np.pad(sound, width // 2, "symmetric"), width)
-        cepstra = mfcc.cepstra_of_windows(windows[(places * self._step).astype(int)], self._rate_hz)
+        cepstra = spectra.analyse(
+            windows[(places * self._step).astype(int)], self._rate_hz, mfcc.cepstra_of_windows
+        )
         cepstra[:, : mfcc.ENERGY] = cepstra[:, : mfcc.ENERGY] @ self._vocal_tract()
         return cepstra
 

@@ -23,7 +23,7 @@ from visemic.recognisers.speech import RATES_HZ, cepstra_of
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers
-from visemic.stages import mfcc
+from visemic.stages import mfcc, spectra
 from visemic.stages.sound import read_sound, sample_rate_of
 from visemic.training.cards import TrainingClip
 from visemic.training.held_out import HeldOut
@@ -69,7 +69,7 @@ class Shard:
 
     def sounds(self, rate_hz: int) -> Iterator[Floats]:
         """Each utterance's samples."""
-        sound, step = np.load(self.folder / "sound.npy"), rate_hz // mfcc.FRAME_RATE_HZ
+        sound, step = np.load(self.folder / "sound.npy"), rate_hz // spectra.FRAME_RATE_HZ
         for utterance in self.utterances:
             yield sound[utterance.frames.start * step : utterance.frames.stop * step].astype(np.float32)
 
@@ -160,7 +160,7 @@ def _read(clip: Clip, cache: Cache, rate_hz: int, keep_sound: bool) -> tuple[str
     if not labels or not labels.words:
         raise InputError(clip.path, "has no transcript")
     labels.check_words(clip.lexicon)
-    recording, step = Recording(clip.path), rate_hz // mfcc.FRAME_RATE_HZ
+    recording, step = Recording(clip.path), rate_hz // spectra.FRAME_RATE_HZ
     blocks = list(mfcc.features(cepstra_of(recording, cache, rate_hz)))
     if all(mfcc.soundless(block.values).all() for block in blocks):
         raise InputError(clip.path, "is silent, though it has a transcript")
@@ -171,7 +171,7 @@ def _read(clip: Clip, cache: Cache, rate_hz: int, keep_sound: bool) -> tuple[str
     parts, pieces = cut(recording, labels.words, clip.lexicon, len(features), cache), []
     for frames, words in parts:
         utterance = Utterance(
-            clip.path, frames.start / mfcc.FRAME_RATE_HZ if len(parts) > 1 else None, words, frames
+            clip.path, frames.start / spectra.FRAME_RATE_HZ if len(parts) > 1 else None, words, frames
         )
         vocabulary = {word: clip.lexicon.pronunciations(word) for word in words}
         pieces.append(

@@ -17,8 +17,8 @@ from visemic.recognisers.model import Card
 from visemic.recognisers.speech import SpeechModel
 from visemic.runtime.cache import Cache
 from visemic.runtime.workers import Workers, one_thread
-from visemic.stages import mfcc
-from visemic.stages.mfcc import FRAME_RATE_HZ
+from visemic.stages import spectra
+from visemic.stages.spectra import FRAME_RATE_HZ
 from visemic.training.cards import card_of
 from visemic.training.speech.corpus import Material, sharded
 from visemic.training.speech.hmms import Trainer, Units
@@ -121,7 +121,7 @@ def speech_card(trainer: Trainer, material: Material, recipe: str) -> Card:
 def held_out_examples(trainer: Trainer) -> list[Example]:
     """The MFCC and the visemes of the utterances that were kept to tune on."""
     return [
-        Example(mfcc.timed(features), trainer.units.viseme_of[utterance.symbols].tolist())
+        Example(spectra.timed(features), trainer.units.viseme_of[utterance.symbols].tolist())
         for shard in trainer.shards
         if shard.held_out
         for utterance, features in shard.read()

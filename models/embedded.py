@@ -56,23 +56,32 @@ class GaussianHmms:
 
     def for_search(self, scale: float = 1.0, penalty: float = 0.0) -> HmmSet:
         """`scale` multiplies the log-likelihoods, and each symbol but silence costs `penalty`."""
-        symbols, states = len(self.stays), np.arange(STATES)
-        moves, exits = np.full((symbols, 1, STATES, STATES), -np.inf), np.full((symbols, STATES), -np.inf)
-        moves[:, 0, states, states] = np.log(self.stays)
-        moves[:, 0, states[:-1], states[1:]] = np.log1p(-self.stays[:, :-1])
-        exits[:, -1] = np.log1p(-self.stays[:, -1])
-        # A frame of silence costs the same whichever way it is spent, so pauses may be cut anywhere.
-        exits[SILENCE] = moves[SILENCE, 0][np.triu_indices(STATES)] = np.log(self.stays[SILENCE].max())
-        hmms = HmmSet(
-            tying=untied(symbols) if self.tying is None else self.tying,
-            log_transitions=moves,
-            log_exits=exits,
-            weights=np.full((symbols, 1), scale),
-            log_durations=np.full((symbols, LONGEST_FRAMES + 1), -np.inf),
-        )
-        hmms.log_durations[:, STATES:] = 0
-        hmms.log_durations[SILENCE] = np.where(np.isin(range(LONGEST_FRAMES + 1), PAUSE_FRAMES), 0, -np.inf)
-        return with_penalty(hmms, penalty)
+        return _left_right(self.stays, self.tying, scale, penalty)
+
+
+def plain_hmms(symbols: int, penalty: float) -> HmmSet:
+    """Models with no contexts and no preference for any length, for a network that has learned both."""
+    return _left_right(np.full((symbols, STATES), 0.5), None, 1.0, penalty)
+
+
+def _left_right(stays: Floats, tying: Ints | None, scale: float, penalty: float) -> HmmSet:
+    symbols, states = len(stays), np.arange(STATES)
+    moves, exits = np.full((symbols, 1, STATES, STATES), -np.inf), np.full((symbols, STATES), -np.inf)
+    moves[:, 0, states, states] = np.log(stays)
+    moves[:, 0, states[:-1], states[1:]] = np.log1p(-stays[:, :-1])
+    exits[:, -1] = np.log1p(-stays[:, -1])
+    # A frame of silence costs the same whichever way it is spent, so pauses may be cut anywhere.
+    exits[SILENCE] = moves[SILENCE, 0][np.triu_indices(STATES)] = np.log(stays[SILENCE].max())
+    hmms = HmmSet(
+        tying=untied(symbols) if tying is None else tying,
+        log_transitions=moves,
+        log_exits=exits,
+        weights=np.full((symbols, 1), scale),
+        log_durations=np.full((symbols, LONGEST_FRAMES + 1), -np.inf),
+    )
+    hmms.log_durations[:, STATES:] = 0
+    hmms.log_durations[SILENCE] = np.where(np.isin(range(LONGEST_FRAMES + 1), PAUSE_FRAMES), 0, -np.inf)
+    return with_penalty(hmms, penalty)
 
 
 def with_penalty(hmms: HmmSet, penalty: float) -> HmmSet:

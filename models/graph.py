@@ -43,6 +43,19 @@ def free_loop(symbols: int) -> Graph:
     return _with_contexts([(0, 0, symbol, NO_WORD) for symbol in range(symbols)], {0})
 
 
+def plain_loop(symbols: int) -> Graph:
+    """As `free_loop`, for models that have no contexts: one junction, and one arc for each symbol."""
+    zeros = np.zeros(symbols, np.int32)
+    return Graph(
+        first_arcs=np.array([0, symbols], np.int32),
+        targets=zeros,
+        contexts=np.column_stack([np.arange(symbols, dtype=np.int32), zeros, zeros]),
+        words=zeros + NO_WORD,
+        finals=np.ones(1, bool),
+        levels=zeros[:1],
+    )
+
+
 @lru_cache(maxsize=4)
 def level_graph(symbols: int, most: int, *, cut: bool = False) -> Graph:
     """The video paper's trellis (figure 3): one level a viseme, and up to `most` levels.

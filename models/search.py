@@ -6,6 +6,7 @@ All four are one search over different graphs. With no beam it is exact.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,11 @@ class HmmSet:
     """
     summed: bool = False
     """Score a segment by the sum over state paths (equation 4), not by the best one, which is quicker."""
+
+    @cached_property
+    def context_free(self) -> bool:
+        """Whether each symbol has the same states whatever its neighbours are."""
+        return bool((self.tying == self.tying[:, :1, :1]).all())
 
 
 @dataclass(frozen=True)

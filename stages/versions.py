@@ -11,6 +11,7 @@ VERSIONS = {
     "pca": 1,
     "symbols": 1,
     "cepstra": 2,
+    "bands": 1,
     "tracks": 2,
     "phones": 1,
 }

@@ -25,24 +25,26 @@ _PROBABILITY = re.compile(r"\d\.\d+|[01]")
 """The Montreal Forced Aligner's dictionaries have up to four between a word and its phonemes."""
 _OPTIONAL_MARKS = re.compile("[\u0300\u0301\u0591-\u05c7\u0640\u064b-\u0652\u0670]")
 """Stress accents, and the vowel points of Hebrew and Arabic: a word is the same without them."""
+_CMUDICT = "cmudict-en-us.dict"
 _FILLERS = ("sil", "sp", "spn", "nsn")
 
 
-def _cmudict_path() -> Path:
+def english_file(name: str) -> Path:
+    """One of the files of English that pocketsphinx brings, found without importing it."""
     package = find_spec("pocketsphinx")
     assert package and package.origin
-    return Path(package.origin).parent / "model" / "en-us" / "cmudict-en-us.dict"
+    return Path(package.origin).parent / "model" / "en-us" / name
 
 
 @cache
 def dictionary_key() -> str:
     """Identify the English dictionary, for a cache key."""
-    return content_hash(_cmudict_path())
+    return content_hash(english_file(_CMUDICT))
 
 
 @cache
 def _cmudict_lines() -> list[str]:
-    return sorted(_cmudict_path().read_text("utf-8").splitlines())
+    return sorted(english_file(_CMUDICT).read_text("utf-8").splitlines())
 
 
 @cache

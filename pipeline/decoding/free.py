@@ -8,8 +8,8 @@ import numpy as np
 
 from visemic.data.arrays import Floats
 from visemic.data.language.inventory import SILENCE
-from visemic.models.graph import free_loop
-from visemic.models.search import BestPath, Search, compose
+from visemic.models.graph import free_loop, plain_loop
+from visemic.models.search import BestPath, HmmSet, Search, compose
 from visemic.recognisers.confidence import SentenceTrial
 from visemic.recognisers.model import Model
 
@@ -18,15 +18,16 @@ _LEAST_SECONDS = 0.3
 
 
 class FreeLoop:
-    """A model's loop over all visemes. It serves any number of searches."""
+    """A loop over a model's visemes, or over the symbols of other `hmms`. It serves any number of searches."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, self._graph = model, free_loop(len(model.inventory))
-        self._composed = compose(model.hmms, self._graph)
+    def __init__(self, model: Model, hmms: HmmSet | None = None) -> None:
+        self._hmms, self._pruning = hmms or model.hmms, model.pruning
+        self._graph = (plain_loop if self._hmms.context_free else free_loop)(len(self._hmms.tying))
+        self._composed = compose(self._hmms, self._graph)
 
     def search(self) -> Search:
         """Start a search, which then takes scores."""
-        return Search(self._model.hmms, self._graph, self._model.pruning, self._composed)
+        return Search(self._hmms, self._graph, self._pruning, self._composed)
 
     def best(self, scores: Iterable[Floats]) -> BestPath:
         """Search blocks of scores. Unlike a track, the path keeps a symbol that follows itself."""

@@ -23,7 +23,7 @@ from visemic.stages.video import Region, pictures_of, read_video
 from visemic.synthetic import OTHER_WORDS, draw_utterance
 from visemic.training.lips.augmentation import degraded
 from visemic.training.lips.corpus import LabelledClip
-from visemic.training.lips.torch_networks import DEVICE, Descent, TorchImageNetwork, mixed_precision
+from visemic.training.torch_networks import DEVICE, Descent, TorchImageNetwork, mixed_precision
 
 _STEPS, _GROUPS, _GROUP_SIZE, _CHANNELS, _RATE = 2500, 8, 32, 8, 8e-3
 _MOUTHS_A_CLIP, _SCENES_A_PICTURE, _DRAWN_TALKERS = 40, 12, 12

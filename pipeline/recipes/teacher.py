@@ -25,7 +25,7 @@ from visemic.stages.resample import FRAME_RATE_HZ
 from visemic.stages.sphinx import RATE_HZ
 from visemic.training.lips.corpus import LabelledClip
 from visemic.training.lips.encoder import TEACHER_FEATURES
-from visemic.training.lips.torch_networks import mixed_precision
+from visemic.training.torch_networks import mixed_precision
 
 TEACHER = "facebook/wav2vec2-base-960h"
 _LAYERS = (4, 8)

@@ -42,6 +42,22 @@ class Card:
 
 
 @dataclass(frozen=True)
+class OpenSettings:
+    """How a model searches under a language model. The last three are log probabilities."""
+
+    weight: float = 4.0
+    """Multiplies the language model's log probabilities. Neighbouring frames tell much the same."""
+    symbol_penalty: float = 0.0
+    pause: float = -1.0
+    first_unknown: float = -10.0
+    """Of the first symbol of speech that is no word of the vocabulary."""
+    next_unknown: float = -2.8
+    visemes: Calibration | None = None
+    """For the visemes of the words that were found. Without it they are judged as free ones are."""
+    words: Calibration | None = None
+
+
+@dataclass(frozen=True)
 class Model(ABC):
     """A subclass is a frozen dataclass of arrays, JSON values, tuples and more such dataclasses."""
 
@@ -97,6 +113,31 @@ class Model(ABC):
     def word_bias(self) -> Floats | None:
         """(tied states, 1) added to the scores when words are searched, if they are to differ."""
         return None
+
+    @property
+    def rival_hmms(self) -> HmmSet | None:
+        """A sentence is weighed against a free loop of these. With None, the free reading itself serves."""
+        return None if self.word_bias is None else self.hmms
+
+    @property
+    def word_visemes(self) -> Ints:
+        """The viseme of each symbol of `word_hmms`."""
+        return np.arange(len(self.inventory))
+
+    def word_symbols(self, inventory: Inventory) -> dict[str, int]:
+        """The symbol of `word_hmms` for each phoneme of any language: that of the nearest viseme."""
+        nearest = inventory.nearest_in(self.inventory)
+        return {phoneme: nearest[inventory.id_of(phoneme)] for phoneme in inventory.phonemes}
+
+    @property
+    def open_settings(self) -> OpenSettings:
+        """The usual ones, on the scale of its scores."""
+        return OpenSettings(OpenSettings.weight / self.calibration.sharpness * self.frame_rate_hz / 100)
+
+    @property
+    def name(self) -> str:
+        """Its kind, its recipe and the start of its hash, as a track records them."""
+        return f"{self.kind}/{self.card.recipe}/{self.key[:8]}"
 
     @property
     def clip_hashes(self) -> set[str]:

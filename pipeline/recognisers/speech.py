@@ -18,7 +18,7 @@ from visemic.models.tying import STATES
 from visemic.recognisers.model import Model, require_shape
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
-from visemic.stages import mfcc, sound
+from visemic.stages import mfcc, sound, spectra
 
 RATES_HZ = (8_000, 16_000)
 STRIDE = 2
@@ -35,7 +35,7 @@ class SpeechModel(Model):
     kind: ClassVar[str] = "speech"
     front_ends: ClassVar[tuple[str, ...]] = ("mfcc-1",)
     medium: ClassVar[str] = "audio"
-    frame_rate_hz: ClassVar[int] = mfcc.FRAME_RATE_HZ
+    frame_rate_hz: ClassVar[int] = spectra.FRAME_RATE_HZ
     gap_reason: ClassVar[str] = "no sound"
 
     rate_hz: int
@@ -63,7 +63,7 @@ class SpeechModel(Model):
 
     def state_scores(self, features: Floats) -> Floats:
         """`hear` for a whole utterance."""
-        return self._state_scores(mfcc.timed(features), slice(0, len(features)))
+        return self._state_scores(spectra.timed(features), slice(0, len(features)))
 
     def score(self, values: Floats) -> Floats:
         """`observe` has scored the states already, and each model has one member."""
@@ -117,7 +117,7 @@ def voice(scores: Floats) -> Floats:
 
 def _in_strides(network: DelayNetwork, frames: Frames, wanted: slice) -> Floats:
     """Frames are grouped from the start of the recording, wherever this block begins."""
-    early = round(frames.times[0] * mfcc.FRAME_RATE_HZ) % STRIDE
+    early = round(frames.times[0] * spectra.FRAME_RATE_HZ) % STRIDE
     places = np.arange(STRIDE * -(-(early + frames.size) // STRIDE)) - early
     steps = frames.values[places.clip(0, frames.size - 1)].reshape(-1, STRIDE * mfcc.FEATURES)
     first, skipped = divmod(early + wanted.start, STRIDE)
@@ -127,12 +127,20 @@ def _in_strides(network: DelayNetwork, frames: Frames, wanted: slice) -> Floats:
 
 def cepstra_of(recording: Recording, cache: Cache, rate_hz: int) -> Iterable[Frames]:
     """Read the sound at `rate_hz` and take its cepstra, through the cache."""
+    return analysis_of(recording, cache, rate_hz, "cepstra", mfcc.cepstra_of_windows)
 
-    def read() -> Iterator[Frames]:
-        if recording.arrays is None:
-            blocks = sound.read_sound(recording.path, recording.warnings, rate_hz, live=recording.live)
-        else:
-            blocks = sound.from_arrays(recording.arrays, recording.rate_hz, rate_hz, live=recording.live)
-        return mfcc.cepstra(blocks, rate_hz)
 
-    return cache.feed(recording, "cepstra", rate_hz, read)
+def analysis_of(
+    recording: Recording, cache: Cache, rate_hz: int, stage: str, analysis: spectra.Analysis
+) -> Iterable[Frames]:
+    """Read the sound at `rate_hz` and analyse its windows, through the cache."""
+    return cache.feed(
+        recording, stage, rate_hz, lambda: spectra.analysed(samples_of(recording, rate_hz), rate_hz, analysis)
+    )
+
+
+def samples_of(recording: Recording, rate_hz: int) -> Iterator[Floats]:
+    """Blocks of mono samples at `rate_hz`."""
+    if recording.arrays is None:
+        return sound.read_sound(recording.path, recording.warnings, rate_hz, live=recording.live)
+    return sound.from_arrays(recording.arrays, recording.rate_hz, rate_hz, live=recording.live)

@@ -99,4 +99,8 @@ def _class_of(kind: str) -> type[Model] | None:
         from visemic.recognisers.speech import SpeechModel
 
         return SpeechModel
+    if kind == "phonemes":
+        from visemic.recognisers.phonemes import PhonemeModel
+
+        return PhonemeModel
     return None

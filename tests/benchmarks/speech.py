@@ -21,7 +21,7 @@ from visemic.data.language.pronounce import by_analogy
 from visemic.data.scoring import count_errors, pooled, spoken
 from visemic.decoding.decoder import Decoder
 from visemic.labelling.evaluation import closures_met
-from visemic.recipes.speech_measures import hear_corpus
+from visemic.recipes.speech.measures import hear_corpus
 from visemic.recognisers.store import load_model
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording

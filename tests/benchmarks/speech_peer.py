@@ -18,7 +18,7 @@ from visemic.data.language.inventory import MPEG4, SILENCE, bundled_inventory
 from visemic.data.segments import Viseme
 from visemic.experiments.acoustic import examples_of
 from visemic.experiments.tables import Table, render_tables
-from visemic.recipes.speech_measures import (
+from visemic.recipes.speech.measures import (
     Heard,
     Reader,
     evaluate_reader,

@@ -28,7 +28,7 @@ from visemic.training.lips.augmentation import Augmented
 from visemic.training.lips.corpus import Cut
 from visemic.training.lips.recipes import EncoderRecipe
 from visemic.training.lips.sampler import Sampler
-from visemic.training.lips.torch_networks import (
+from visemic.training.torch_networks import (
     DEVICE,
     Descent,
     TorchDelayNetwork,
@@ -61,7 +61,10 @@ class _Networks(nn.Module):
     def __init__(self, recipe: EncoderRecipe) -> None:
         super().__init__()
         spacings = [PAIR * spacing for spacing in recipe.spacings]
-        self.network = TorchImageNetwork(CHANNELS, recipe.channels, PAIR * recipe.features, recipe.dropout)
+        one, two, four = (times * recipe.channels for times in (1, 2, 4))
+        sizes = [(CHANNELS, one, 4, 2), (one, two, 3, 2), (two, two, 3, 1), (two, four, 3, 2)]
+        places = (PATCH_SHAPE[0] // 8) * (PATCH_SHAPE[1] // 8)
+        self.network = TorchImageNetwork(sizes, places, PAIR * recipe.features, recipe.dropout)
         self.head = TorchDelayNetwork(
             recipe.features, spacings, recipe.width, STATES * len(MPEG4), recipe.dropout
         )

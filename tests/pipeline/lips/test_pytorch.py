@@ -14,7 +14,7 @@ from visemic.training.lips.recipes import ENCODER, EncoderRecipe, ProjectionReci
 from visemic.training.lips.training import train_lips
 
 torch = pytest.importorskip("torch")
-networks = pytest.importorskip("visemic.training.lips.torch_networks")
+networks = pytest.importorskip("visemic.training.torch_networks")
 
 
 def test_exported_networks_compute_what_pytorch_did():

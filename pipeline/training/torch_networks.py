@@ -14,7 +14,6 @@ from torch.nn import functional
 from visemic.data.arrays import Floats
 from visemic.models.delay_network import DelayNetwork, Layer
 from visemic.models.image_network import Convolution, ImageNetwork
-from visemic.stages.describe import PATCH_SHAPE
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _WEIGHT_DECAY = 0.1
@@ -43,34 +42,32 @@ class Normalised(nn.Module):
 
     def folded(self) -> tuple[Floats, Floats]:
         """The weights, outputs first, and the bias of the one map that does the same."""
-        weights = _array(self.linear.weight)
+        weights = as_array(self.linear.weight)
         if isinstance(self.norm, nn.Identity):
-            return weights, _array(self.linear.bias)
-        gains = _array(self.norm.weight) / np.sqrt(_array(self.norm.running_var) + self.norm.eps)
-        return (weights.T * gains).T, _array(self.norm.bias) - gains * _array(self.norm.running_mean)
+            return weights, as_array(self.linear.bias)
+        gains = as_array(self.norm.weight) / np.sqrt(as_array(self.norm.running_var) + self.norm.eps)
+        return (weights.T * gains).T, as_array(self.norm.bias) - gains * as_array(self.norm.running_mean)
 
 
 class TorchImageNetwork(nn.Module):
-    """An `ImageNetwork` over patches: four convolutions, the third of them residual."""
+    """An `ImageNetwork`. Each of `sizes` is a convolution's inputs, outputs, side and stride."""
 
-    def __init__(self, inputs: int, channels: int, outputs: int, dropout: float) -> None:
+    def __init__(
+        self, sizes: Sequence[tuple[int, int, int, int]], places: int, outputs: int, dropout: float
+    ) -> None:
         super().__init__()
-        sizes = [(inputs, channels, 4, 2), (channels, 2 * channels, 3, 2)]
-        sizes += [(2 * channels, 2 * channels, 3, 1), (2 * channels, 4 * channels, 3, 2)]
         self.layers = nn.ModuleList(Normalised(nn.Conv2d(*size, padding=1, bias=False)) for size in sizes)
-        places = (PATCH_SHAPE[0] // 8) * (PATCH_SHAPE[1] // 8)
-        self.last = Normalised(nn.Linear(4 * channels * places, outputs, bias=False))
+        self.last = Normalised(nn.Linear(sizes[-1][1] * places, outputs, bias=False))
         self._dropout = dropout
 
     def forward(self, images: Tensor) -> Tensor:
-        """From (images, height, width, channels) to (images, outputs)."""
+        """From (images, height, width, channels) to a row of outputs for each `places` of the last maps."""
         values = images.permute(0, 3, 1, 2)
         for layer in self.layers:
             output = layer(values).relu_()
             values = values + output if layer.linear.stride[0] == 1 else output
-        return self.last(
-            functional.dropout(values.permute(0, 2, 3, 1).flatten(1), self._dropout, self.training)
-        )
+        rows = values.permute(0, 2, 3, 1).reshape(-1, self.last.linear.weight.shape[1])
+        return self.last(functional.dropout(rows, self._dropout, self.training))
 
     def start_from(self, network: ImageNetwork) -> None:
         """Take a trained network's weights."""
@@ -124,16 +121,18 @@ class TorchDelayNetwork(nn.Module):
             weights, bias = layer.folded()
             layers.append(Layer(spacing, weights.T.reshape(3, -1, len(bias)).copy(), bias))
         scales = np.ones(layers[0].weights.shape[1], np.float32)
-        output = _array(self.output.weight).T.copy(), _array(self.output.bias)
+        output = as_array(self.output.weight).T.copy(), as_array(self.output.bias)
         return DelayNetwork(scales, tuple(layers), *output).astype(np.float16)
 
 
 class Descent:
     """Muon's steps for the hidden layers' weights and AdamW's for the rest, at a rate that falls to 0."""
 
-    def __init__(self, model: nn.Module, rate: float, steps: int) -> None:
+    def __init__(self, model: nn.Module, rate: float, steps: int, matrices: Sequence[Tensor] = ()) -> None:
+        """The hidden layers are the normalised ones but the first, and `matrices`."""
         model.to(DEVICE, memory_format=torch.channels_last)
         hidden = [part.linear.weight for part in model.modules() if isinstance(part, Normalised)][1:]
+        hidden += matrices
         others = [weights for weights in model.parameters() if not any(weights is other for other in hidden)]
         self._adam = torch.optim.AdamW(others, rate, betas=(0.9, 0.99), weight_decay=0.01)
         self._momenta = [(weights, torch.zeros_like(weights)) for weights in hidden]
@@ -171,5 +170,6 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def _array(tensor: Any) -> Floats:
+def as_array(tensor: Any) -> Floats:
+    """The tensor's values, in single precision."""
     return tensor.detach().float().cpu().numpy()

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import numpy as np
 
 from visemic.data.arrays import Flags, Floats
 
+BLOCK_FRAMES = 500
+PAUSE_SECONDS = 10.0
+"""A longer stretch with no picture or no sound is a gap, and is not filled with frames."""
 LEAST_FPS = 5
 """Speech cannot be seen in fewer pictures a second."""
 MOUTH_HIDDEN, TOO_FEW_FRAMES = -1.0, -2.0
@@ -42,12 +48,6 @@ class Frames(NamedTuple):
         """The frames from `start` up to `stop`."""
         return Frames(*(column[start:stop] for column in self))
 
-    def at_rate(self, fps: float) -> Frames:
-        """At a steady rate: frame i is the one that is showing halfway from i / fps to the next."""
-        edges = np.arange(max(round(self.ends[-1] * fps), 1) + 1) / fps
-        places = np.maximum(np.searchsorted(self.times, edges[:-1] + 0.499 / fps, "right") - 1, 0)
-        return Frames(edges[:-1], edges[1:], self.clarity[places], self.values[places])
-
     def holding(self, values: Floats) -> Frames:
         """The same frames with other values."""
         return self._replace(values=values)
@@ -65,6 +65,32 @@ def why_unread(clarity: Floats, usual_reason: str) -> str:
 def join(blocks: Iterable[Frames]) -> Frames:
     """Put blocks end to end."""
     return Frames(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def at_rate(blocks: Iterable[Frames], fps: float) -> Iterator[Frames]:
+    """At a steady rate: frame i is the one that is showing halfway from i / fps to the next."""
+    done = 0
+    for block in blocks:
+        ready = max(math.floor(block.ends[-1] * fps + 0.501), 1)
+        for first in range(done, ready, BLOCK_FRAMES):
+            edges = np.arange(first, min(first + BLOCK_FRAMES, ready) + 1) / fps
+            places = np.maximum(np.searchsorted(block.times, edges[:-1] + 0.499 / fps, "right") - 1, 0)
+            yield Frames(edges[:-1], edges[1:], block.clarity[places], block.values[places])
+        done = max(done, ready)
+
+
+@contextmanager
+def spooled(blocks: Iterable[Frames]) -> Iterator[Frames]:
+    """As `join`, with the values in a nameless scratch file, so that they need not fit in memory."""
+    with TemporaryFile() as file:
+        timings = []
+        for block in blocks:
+            file.write(block.values.tobytes())
+            timings.append(block.holding(np.empty(block.size)))
+        file.flush()
+        frames = join(timings)
+        shape = frames.size, *block.values.shape[1:]
+        yield frames.holding(np.memmap(file, block.values.dtype, "r", shape=shape))
 
 
 def with_context(

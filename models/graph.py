@@ -67,13 +67,17 @@ def word_graph(grammar: Grammar, pronounce: Callable[[str], Iterable[Sequence[in
     states = {0} | {state for source, target, _ in grammar.arcs for state in (source, target)}
     steps = [(state, state, SILENCE, NO_WORD) for state in sorted(states)]
     fresh = max(states) + 1
+    # Words that end alike share their last states, and of words that look alike only the first is kept.
+    before: dict[tuple[int, int], int] = {}
+    firsts: dict[tuple[int, int, int], int] = {}
     for place, (source, target, word) in enumerate(grammar.arcs):
-        for pronunciation in pronounce(word):
-            chain = [source, *range(fresh, fresh + len(pronunciation) - 1), target]
-            fresh += len(pronunciation) - 1
-            steps += [
-                (chain[i], chain[i + 1], k, NO_WORD if i else place) for i, k in enumerate(pronunciation)
-            ]
+        for first, *rest in pronounce(word):
+            state = target
+            for symbol in reversed(rest):
+                state = before.setdefault((state, symbol), fresh + len(before))
+            firsts.setdefault((source, state, first), place)
+    steps += [(source, target, symbol, place) for (source, target, symbol), place in firsts.items()]
+    steps += [(source, target, symbol, NO_WORD) for (target, symbol), source in before.items()]
     return _with_contexts(steps, set(grammar.finals))
 
 

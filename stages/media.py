@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +13,8 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from visemic.data.errors import InputError
+from visemic.data.formats.native import MAX_SECONDS
+from visemic.stages.clock import Clock
 
 AnyStream = TypeVar("AnyStream", av.VideoStream, av.AudioStream)
 
@@ -21,6 +23,8 @@ _PRIMING_SECONDS = 0.05
 """Sound that leads the picture by less is its encoder's padding, which a transport stream cannot mark."""
 
 _MOST_REORDERED = 16
+_LENGTH_IN_HEADER = ("matroska,webm", "avi", "flv", "flac", "wv", "aiff", "au", "mxf")
+_READING_ERRORS = (av.FFmpegError, OSError, IndexError, EOFError)
 
 # Playlists, concat scripts and image sequences are absent: they name other files or URLs.
 _CONTAINERS = (
@@ -113,44 +117,56 @@ def origin_seconds(container: InputContainer) -> float:
     return start
 
 
-def decoded_frames(container: InputContainer, stream: Any, warnings: list[str]) -> Iterator[Any]:
-    """Every frame of `stream` that can be decoded. Damage adds a line to `warnings`."""
-    origin, reached = origin_seconds(container), 0.0
-    damaged_at: float | None = None
-    packets, usual = _packets(container, stream), 1 / float(getattr(stream, "guessed_rate", None) or 50)
+def decoded_frames(
+    path: Path, container: InputContainer, stream: Any, warnings: list[str]
+) -> Iterator[tuple[Any, float]]:
+    """Every frame of `stream` that can be decoded, with its time. Damage adds a line to `warnings`."""
+    too_long = InputError(path, f"lasts longer than the limit of {MAX_SECONDS // 86_400} days")
+    if _states_length(container) and (container.duration or 0) / av.time_base > MAX_SECONDS:
+        raise too_long
+    clock, damage = Clock(origin_seconds(container), picture_seconds(stream)), list[float]()
+    for frame, time in clock.timed(_frames(container, stream, lambda: damage.append(clock.reached))):
+        if time > MAX_SECONDS - 1 and not is_pipe(path):
+            raise too_long
+        yield frame, time
+    if damage and clock.reached - damage[0] < 0.25:
+        warnings.append(f"the file breaks off at {clock.reached:.2f} s; read up to there")
+    elif damage:
+        warnings.append(f"damaged data at {damage[0]:.2f} s; read past it")
+
+
+def picture_seconds(stream: Any) -> float:
+    """How long a picture of the stream usually lasts."""
+    return min(1 / float(getattr(stream, "guessed_rate", None) or 25), 1.0)
+
+
+def seconds_of(container: InputContainer) -> float:
+    """How long the file lasts. If its header does not say, its packets are read, but not decoded."""
+    if container.duration:
+        return max(container.duration / av.time_base, 0)
+    end = 0.0
+    with suppress(*_READING_ERRORS):
+        for packet in container.demux():
+            end = max(end, _end_of(packet) - origin_seconds(container))
+    return end
+
+
+def _frames(container: InputContainer, stream: Any, note_damage: Callable[[], None]) -> Iterator[Any]:
     stored_order = stream.type == "video" and container.format.name == "avi"
     numbers: list[int] = []
-    while True:
-        try:
-            packet = next(packets, None)
-        except (av.FFmpegError, OSError, IndexError, EOFError):
-            damaged_at = reached if damaged_at is None else damaged_at
-            break
-        if packet is None:
-            break
+    for packet in _packets(container, stream, note_damage):
         if stored_order and packet.size and packet.dts is not None:
             numbers.append(packet.dts)
         try:
             frames = packet.decode()
-            if stored_order:
-                _number_as_shown(frames, numbers)
-            damaged = packet.is_corrupt or any(frame.is_corrupt for frame in frames)
         except av.FFmpegError:
-            frames, damaged = [], True
-        if damaged and damaged_at is None:
-            damaged_at = reached
-        for frame in frames:
-            if frame.time is None:
-                reached += usual
-            elif frame.time - origin < reached - 1:  # two recordings were joined
-                origin = frame.time - reached
-            else:
-                reached = frame.time - origin
-            yield frame
-    if damaged_at is not None and reached - damaged_at < 0.25:
-        warnings.append(f"the file breaks off at {reached:.2f} s; read up to there")
-    elif damaged_at is not None:
-        warnings.append(f"damaged data at {damaged_at:.2f} s; read past it")
+            note_damage()
+            continue
+        if stored_order:
+            _number_as_shown(frames, numbers)
+        if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
+            note_damage()
+        yield from frames
 
 
 def _number_as_shown(frames: list[Any], numbers: list[int]) -> None:
@@ -160,16 +176,50 @@ def _number_as_shown(frames: list[Any], numbers: list[int]) -> None:
         frame.pts = numbers.pop(0) if numbers else None
 
 
-def _packets(container: InputContainer, stream: Any) -> Iterator[av.Packet]:
-    """Matroska's reader ends quietly where a file was cut, so its stated length is checked here."""
-    if "matroska" not in container.format.name or not container.duration:
-        yield from container.demux(stream)
-        return
-    end = 0.0
-    for packet in container.demux():
-        if packet.pts is not None and packet.time_base:
-            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream and packet.stream.index == stream.index:
-            yield packet
-    if end < container.duration / av.time_base - 0.5:
-        raise EOFError
+def _packets(container: InputContainer, stream: Any, note_damage: Callable[[], None]) -> Iterator[av.Packet]:
+    """Most readers end quietly where a file was cut, so what was read is compared with the header."""
+    count, end, padding = 0, 0.0, 0.0
+    try:
+        for packet in container.demux() if _states_length(container) else container.demux(stream):
+            end = max(end, _end_of(packet))
+            if packet.pts and packet.pts < 0 and packet.time_base:  # an encoder's, which the length may count
+                padding = max(padding, -float(packet.pts * packet.time_base))
+            if packet.stream and packet.stream.index == stream.index:
+                count += bool(packet.size)
+                yield packet
+    except _READING_ERRORS:
+        note_damage()
+    if "mp4" in container.format.name:
+        whole = count >= sum(entry.size > 0 for entry in stream.index_entries)
+    else:
+        whole = end + padding >= _least_end(container)
+    if not whole:
+        note_damage()
+
+
+def _end_of(packet: av.Packet) -> float:
+    start = packet.dts if packet.pts is None else packet.pts
+    if start is None or not packet.time_base:
+        return 0.0
+    if not packet.duration and packet.stream and packet.stream.type == "video":
+        return float(start * packet.time_base) + picture_seconds(packet.stream)
+    return float((start + (packet.duration or 0)) * packet.time_base)
+
+
+def _states_length(container: InputContainer) -> bool:
+    """Other lengths are FFmpeg's estimates. An MP3 has a start time only if it has an encoder's header."""
+    name = container.format.name
+    return name in _LENGTH_IN_HEADER or (name == "mp3" and bool(container.start_time))
+
+
+def _least_end(container: InputContainer) -> float:
+    """Where the packets of a whole file reach at least. Muxers round its length."""
+    if not _states_length(container):
+        return 0.0
+    seconds, picture = (container.duration or 0) / av.time_base, picture_stream(container)
+    if container.format.name == "mp3":
+        return seconds + origin_seconds(container) - 0.001
+    if container.format.name == "avi" and picture and picture.time_base:
+        # FFmpeg shortens the length of one that was cut, but leaves its count of pictures.
+        seconds = float(picture.frames * picture.time_base)
+    return seconds - min(max(0.02 * seconds, 0.06), 0.5)

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from visemic.data.arrays import Floats
-from visemic.data.frames import Frames, join
+from visemic.data.frames import BLOCK_FRAMES, PAUSE_SECONDS, TOO_FEW_FRAMES, Frames, join
 
 FRAME_RATE_HZ = 50
-_BLOCK_FRAMES = 500
 _HELD = 8
 """Pictures kept from one block to the next: enough to span a frame at any rate."""
 _EARLY_SECONDS = 0.1
@@ -28,7 +27,10 @@ def interpolate(times: Floats, values: Floats, wanted: Floats) -> Floats:
 
 
 def resample(blocks: Iterable[Frames], ahead_seconds: float = 0.0) -> Iterator[Frames]:
-    """Frame i covers i / 50 s up to the next, and holds the values at its middle or so much later."""
+    """Frame i covers i / 50 s up to the next, and holds the values at its middle or so much later.
+
+    In a pause between pictures, one frame lasts for all but the first and last second or two.
+    """
     held: Frames | None = None
     done = 0
     for block in blocks:
@@ -51,12 +53,30 @@ def _middles(source: Frames) -> Floats:
 
 
 def _frames(source: Frames, first: int, stop: int, end: float, ahead_seconds: float) -> Iterator[Frames]:
-    for start in range(first, stop, _BLOCK_FRAMES):
-        edges = np.arange(start, min(start + _BLOCK_FRAMES, stop) + 1) / FRAME_RATE_HZ
+    paused = source.found & (source.ends - source.times > PAUSE_SECONDS)
+    clarities = np.where(paused, TOO_FEW_FRAMES, source.clarity)
+    for start, finish, following in _stretches(source, first, stop):
+        edges = np.arange(start, finish + 1) / FRAME_RATE_HZ
         middles = edges[:-1] + 0.5 / FRAME_RATE_HZ
-        if start + _BLOCK_FRAMES >= stop:
-            edges[-1] = end
+        edges[-1] = end if following == stop else following / FRAME_RATE_HZ
         showing = np.maximum(np.searchsorted(source.times, middles, "right") - 1, 0)
-        clarity = np.where(middles < source.times[0] - _EARLY_SECONDS, 0, source.clarity[showing])
+        clarity = np.where(middles < source.times[0] - _EARLY_SECONDS, 0, clarities[showing])
         values = interpolate(_middles(source), source.values, middles + ahead_seconds)
         yield Frames(edges[:-1], edges[1:], clarity.astype(np.float32), values)
+
+
+def _stretches(source: Frames, first: int, stop: int) -> Iterator[tuple[int, int, int]]:
+    """The numbers of each block's first frame, of the frame after its last, and of the next block's first.
+
+    Whole seconds are left out of a pause, so that frames still pair up as they would have.
+    """
+    times = np.concatenate([[min(first / FRAME_RATE_HZ, source.times[0])], source.times, source.ends[-1:]])
+    skips = [
+        (FRAME_RATE_HZ * (math.ceil(times[place]) + 1), FRAME_RATE_HZ * (math.floor(times[place + 1]) - 1))
+        for place in np.flatnonzero(np.diff(times) > PAUSE_SECONDS)
+    ]
+    for skipped, resumed in [*(skip for skip in skips if first < skip[0] < stop), (stop, stop)]:
+        for start in range(first, skipped, BLOCK_FRAMES):
+            finish = min(start + BLOCK_FRAMES, skipped)
+            yield start, finish, resumed if finish == skipped else finish
+        first = resumed

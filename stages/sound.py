@@ -11,15 +11,13 @@ from av.container import InputContainer
 
 from visemic.data.arrays import Floats
 from visemic.data.errors import InputError, UsageError
-from visemic.stages.media import decoded_frames, open_media, origin_seconds, sound_stream
+from visemic.stages.media import decoded_frames, open_media, sound_stream
 
 RATE_HZ = 16_000
 BLOCK_SECONDS = 10.0
 LIVE_BLOCK_SECONDS = 0.02
 _JITTER_SECONDS = 0.03
 """Timestamps this close to the count of samples are rounding, not a hole or an overlap."""
-_LONGEST_HOLE_SECONDS = 600.0
-"""A longer jump is a broken clock, and is not filled."""
 _LOUDEST = 1e10
 _RATES_HZ = range(1_000, 768_001)
 _MOST_CHANNELS = 64
@@ -30,8 +28,8 @@ def read_sound(
 ) -> Iterator[Floats]:
     """Blocks of float32 samples. Sample i is at i / rate_hz: a late start and holes are filled with zeros."""
     with open_media(path) as container:
-        frames = decoded_frames(container, _sound_stream(container, path), warnings)
-        pieces = _on_the_clock(frames, origin_seconds(container))
+        frames = decoded_frames(path, container, _sound_stream(container, path), warnings)
+        pieces = _on_the_clock(frames)
         heard = False
         for block in _resample(pieces, rate_hz, live):
             heard = True
@@ -40,18 +38,23 @@ def read_sound(
         raise InputError(path, "has no sound that can be decoded")
 
 
-def from_arrays(arrays: Iterable[Floats], source_hz: float, rate_hz: int, *, live: bool) -> Iterator[Floats]:
-    """As `read_sound`, from blocks of (samples,) or (samples, channels) floats or integers."""
+def from_arrays(
+    arrays: Iterable[Floats | av.AudioFrame], source_hz: float, rate_hz: int, *, live: bool
+) -> Iterator[Floats]:
+    """As `read_sound`, from PyAV's frames, or from blocks of (samples,) or (samples, channels) numbers."""
     if source_hz not in _RATES_HZ:
-        raise UsageError(f"got a sample rate of {source_hz} Hz; wanted a whole number from 1,000 to 768,000")
+        raise UsageError(f"got a sample rate of {source_hz!r}; wanted a whole number from 1,000 to 768,000")
 
     def pieces() -> Iterator[tuple[Floats, int]]:
-        for block in map(np.asarray, arrays):
+        for given in arrays:
+            if isinstance(given, av.AudioFrame) and given.sample_rate not in (0, source_hz):
+                raise UsageError(f"got frames at {given.sample_rate} Hz, but sample_rate is {source_hz}")
+            block = _floats(given).T if isinstance(given, av.AudioFrame) else np.asarray(given)
             if block.ndim not in (1, 2) or block.dtype.kind not in "iuf" or block[:1].size > _MOST_CHANNELS:
                 got = f"{block.dtype} of shape {block.shape}"
                 raise UsageError(f"got {got}; wanted numbers of shape (samples,) or (samples, channels)")
-            if np.isnan(block).all() and block.size:
-                raise UsageError("got samples that are all NaN")
+            if not np.isfinite(block).all():
+                raise UsageError("got samples that are NaN or infinite")
             block, step = _owned(block), round(source_hz)
             for start in range(0, len(block), step):
                 yield np.atleast_2d(_full_scale(block[start : start + step]).T), step
@@ -123,16 +126,13 @@ def _mono(channels: Floats) -> Floats:
     return np.ascontiguousarray(channels[energies.argmax()] if cancels else mean, np.float32)
 
 
-def _on_the_clock(frames: Iterable[av.AudioFrame], origin: float) -> Iterator[tuple[Floats, int]]:
+def _on_the_clock(frames: Iterable[tuple[av.AudioFrame, float]]) -> Iterator[tuple[Floats, int]]:
     reached = 0.0
-    for frame in frames:
+    for frame, time in frames:
         if frame.sample_rate not in _RATES_HZ or not frame.samples:
             continue
-        samples, rate = _floats(frame), frame.sample_rate
-        late = 0.0 if frame.time is None else frame.time - origin - reached
-        if late > _LONGEST_HOLE_SECONDS or late < -1:
-            origin += late
-        elif late > (_JITTER_SECONDS if reached else 0.001):
+        samples, rate, late = _floats(frame), frame.sample_rate, time - reached
+        if late > (_JITTER_SECONDS if reached else 0.001):
             missing = round(late * rate)
             for start in range(0, missing, rate):
                 yield np.zeros((len(samples), min(rate, missing - start)), np.float32), rate

@@ -5,12 +5,12 @@ They stand here, apart from the code, because a cached track must be found witho
 """
 
 VERSIONS = {
-    "mouths": 2,
-    "normalised": 1,
-    "encoder": 1,
+    "mouths": 3,
+    "normalised": 2,
+    "encoder": 2,
     "pca": 1,
     "symbols": 1,
-    "cepstra": 2,
-    "tracks": 2,
+    "cepstra": 3,
+    "tracks": 3,
     "phones": 1,
 }

@@ -16,13 +16,11 @@ import numpy as np
 
 from visemic.data.arrays import Floats, Pixels
 from visemic.data.errors import InputError, UsageError
-from visemic.stages.media import decoded_frames, open_media, origin_seconds, picture_stream
+from visemic.stages.media import decoded_frames, open_media, picture_seconds, picture_stream
 from visemic.stages.sampling import sample
 
 MIN_SIDE_PIXELS = 16
 MAX_PIXELS = 8192 * 8192
-MAX_JUMP_SECONDS = 600.0
-"""A timestamp further ahead than this, or behind, marks a splice; the clock carries on from before it."""
 
 _BATCH_PIXELS = 20_000_000
 _PLANAR_YUV = re.compile(r"yuv[aj]?4\d\dp(?:(\d+)le)?")
@@ -57,11 +55,21 @@ class Picture:
     """One frame. It is never converted or turned as a whole: patches are cut from its stored planes."""
 
     def __init__(
-        self, frame: av.VideoFrame, time: float, duration: float, pixel_aspect: float = 1.0, turns: int = 0
+        self,
+        frame: av.VideoFrame,
+        time: float,
+        duration: float,
+        pixel_aspect: float = 1.0,
+        turns: int = 0,
+        mirrored: bool = False,
     ) -> None:
-        """`turns` counts the anticlockwise quarter turns that make the stored frame upright."""
+        """`turns` counts the anticlockwise quarter turns that make the stored frame upright.
+
+        If it is `mirrored`, left and right are then swapped.
+        """
         self.frame, self.time, self.duration = frame, time, duration
         self._aspect, self._turns, self._turn = pixel_aspect, turns, 1j**turns
+        self._mirrored = mirrored
         stored = complex(frame.width * pixel_aspect, frame.height) / self._turn
         self.size = complex(abs(stored.real), abs(stored.imag))
         """Width + i × height, as displayed."""
@@ -89,11 +97,14 @@ class Picture:
         """The region's origin and its unit steps across and down, in the plane's own pixels."""
         height, width = plane.shape
         x_scale, y_scale = width / (self.frame.width * self._aspect), height / self.frame.height
-        origin, across = (region.origin - self.size / 2) * self._turn, region.unit * self._turn
+        shown = region.origin - self.size / 2, region.unit, 1j * region.unit
+        origin, across, down = (
+            (-step.conjugate() if self._mirrored else step) * self._turn for step in shown
+        )
         return (
             complex(origin.real * x_scale + (width - 1) / 2, origin.imag * y_scale + (height - 1) / 2),
             complex(across.real * x_scale, across.imag * y_scale),
-            complex(-across.imag * x_scale, across.real * y_scale),
+            complex(down.real * x_scale, down.imag * y_scale),
         )
 
     def _cut(self, plane: Pixels, region: Region, shape: tuple[int, int], taps: int) -> Floats:
@@ -118,7 +129,8 @@ class Picture:
         sides = self.frame.width * self._aspect, self.frame.height
         width, height = (max(round(scale * side), 1) for side in sides)
         rgb = self.frame.to_ndarray(format="rgb24", width=width, height=height)
-        return np.ascontiguousarray(np.rot90(rgb, self._turns))
+        turned = np.rot90(rgb, self._turns)
+        return np.ascontiguousarray(np.fliplr(turned) if self._mirrored else turned)
 
 
 def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
@@ -134,21 +146,16 @@ def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
         stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
         stream.cctx.thread_count = 1
         aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4.0)
-        usual = min(1 / float(stream.guessed_rate or 25), 1.0)
-        origin, last, turns = origin_seconds(container), None, 0
-        for frame in decoded_frames(container, stream, warnings):
-            if min(frame.width, frame.height) < MIN_SIDE_PIXELS:
+        usual, last, turns, mirrored = picture_seconds(stream), None, 0, False
+        for frame, time in decoded_frames(path, container, stream, warnings):
+            if min(frame.width, frame.height) < MIN_SIDE_PIXELS or (last is not None and time <= last):
                 continue
-            expected = last + usual if last is not None else 0.0
-            time = expected if frame.time is None else frame.time - origin
-            if not -1 < time - expected < MAX_JUMP_SECONDS:
-                origin, time = origin + time - expected, expected
-            if last is None or time > last:
-                turns = _quarter_turns(frame) if last is None else turns
-                # At a variable rate, the last picture is taken to last as long as the one before it.
-                duration = usual if last is None else max(usual, min(time - last, 0.1))
-                last = max(time, 0.0)
-                yield Picture(frame, last, duration, aspect, turns)
+            if last is None:
+                turns, mirrored = _orientation(frame)
+            # At a variable rate, the last picture is taken to last as long as the one before it.
+            duration = usual if last is None else max(usual, min(time - last, 0.1))
+            last = max(time, 0.0)
+            yield Picture(frame, last, duration, aspect, turns, mirrored)
         if last is None:
             raise InputError(path, "holds no picture that can be decoded")
 
@@ -159,20 +166,23 @@ def in_batches(pictures: Iterator[Picture]) -> Iterator[list[Picture]]:
         yield [first, *islice(pictures, min(_BATCH_PIXELS // (first.frame.width * first.frame.height), 80))]
 
 
-def _quarter_turns(frame: av.VideoFrame) -> int:
-    """Found from where "down" goes, since `frame.rotation` is half a turn out when a front camera mirrors."""
+def _orientation(frame: av.VideoFrame) -> tuple[int, bool]:
+    """The quarter turns, and whether there is a mirror, with which `frame.rotation` is half a turn out."""
     if (data := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return 0
-    x, y, _ = np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:, 1].tolist()
-    return round(math.atan2(-x, y) / (math.pi / 2)) % 4
+        return 0, False
+    (a, b), (c, d) = np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:2, :2].tolist()
+    return round(math.atan2(-b, d) / (math.pi / 2)) % 4, a * d < b * c
 
 
-def pictures_of(images: Iterable[Pixels], fps: float) -> Iterator[Picture]:
-    """Pictures from arrays in memory: (height, width) grey or (height, width, RGB), as uint8.
+def pictures_of(images: Iterable[Pixels | av.VideoFrame], fps: float) -> Iterator[Picture]:
+    """Pictures from PyAV's frames, or from arrays: (height, width) grey or (height, width, RGB), as uint8.
 
     Each is copied, since the caller may fill the same buffer with the next.
     """
-    for number, image in enumerate(np.array(image, order="C") for image in images):
+    for number, given in enumerate(images):
+        image: Pixels = np.array(
+            given.to_ndarray(format="rgb24") if isinstance(given, av.VideoFrame) else given, order="C"
+        )
         sized = image.ndim >= 2 and min(image.shape[:2]) >= MIN_SIDE_PIXELS
         if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,)) or not sized:
             got = f"{image.dtype} of shape {image.shape}"

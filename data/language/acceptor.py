@@ -69,10 +69,10 @@ class Acceptor:
         for source in range(self._states):
             for target in (*self._empty.get(source, ()), *(to for _, to in self._worded.get(source, ()))):
                 backward[target].append(source)
-        useful = _reach([self.END], backward)
+        useful = reach([self.END], backward)
 
         def closure(states: Iterable[int]) -> frozenset[int]:
-            reached = _reach(states, self._empty)
+            reached = reach(states, self._empty)
             self._spend(len(reached))
             return frozenset(s for s in reached if s == self.END or (s in self._worded and s in useful))
 
@@ -98,7 +98,8 @@ class Acceptor:
         return leaving, {number for number, subset in enumerate(subsets) if self.END in subset}
 
 
-def _reach(states: Iterable[int], links: dict[int, list[int]]) -> set[int]:
+def reach(states: Iterable[int], links: dict[int, list[int]]) -> set[int]:
+    """These states, and all that the links lead to from them."""
     reached = set(waiting := list(states))
     while waiting:
         fresh = set(links.get(waiting.pop(), ())) - reached

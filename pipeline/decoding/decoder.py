@@ -31,6 +31,7 @@ _WORD_BEAM = 5
 """A sentence can fall far behind on one misread word and still win, so grammars get a wider beam."""
 _INSISTENT_BEAM = 25
 """For a transcript or a runner-up, which is wanted however badly it fits."""
+_HURRYING_BONUSES = (0.0, 20.0, 200.0)
 
 
 class Decoder:
@@ -67,7 +68,7 @@ class Decoder:
         beam = _INSISTENT_BEAM if self._forced else _WORD_BEAM
         worded = self._sentences.search(self._widened(beam)) if self._sentences else None
         rival = self._loop.search() if worded and model.word_bias is not None else None
-        kept, posteriors, clarities, duration = [], [], [], 0.0
+        kept, posteriors, clarities, ends = [], [], [], [np.zeros(1)]
         for block in blocks:
             scores = model.score_block(block)
             free.push(scores)
@@ -77,7 +78,8 @@ class Decoder:
                 kept.append(block)
             posteriors.append(self._posteriors(scores))
             clarities.append(block.clarity)
-            duration = float(block.ends[-1])
+            ends.append(block.ends)
+        clock = np.concatenate(ends)
         clarity = np.concatenate(clarities or [np.zeros(0)])
         if not (clarity > 0).any():
             raise InputError(recording.path, why_unread(clarity, model.gap_reason) + model.advice(recording))
@@ -95,13 +97,15 @@ class Decoder:
             warnings.append("the transcript fits poorly; check that it is this recording's")
         sentence = sentence if fits or self._forced else None
         labels = _frame_labels(sentence or path, 0, len(clarity))
-        timeline = self._timeline(labels, posterior, clarity, 0, duration)
+        timeline = self._timeline(labels, posterior, clarity, clock)
+        if not self._sentences and not labels.any() and (advice := model.advice(recording)):
+            warnings.append(f"no speech was seen{advice}")
         return Track(
             source=str(recording.path),
-            duration=round(duration, 6),
+            duration=round(float(clock[-1]), 6),
             visemes=tuple(segment for segment in timeline if isinstance(segment, Viseme)),
             gaps=tuple(segment for segment in timeline if isinstance(segment, Gap)),
-            words=self._words(sentence, probability, timeline, duration) if sentence else (),
+            words=self._words(sentence, probability, timeline, clock) if sentence else (),
             nbest=self._readings(sentence, probability, kept) if sentence and self._nbest > 1 else (),
             rejected=self._sentences is not None and not sentence,
             warnings=tuple(warnings),
@@ -114,23 +118,23 @@ class Decoder:
         search = self._loop.search()
         lag, piece = round(LIVE_LAG_SECONDS * rate), round(LIVE_PIECE_SECONDS * rate)
         posterior, clarity = np.zeros((0, len(model.inventory))), np.zeros(0)
-        first, duration = 0, 0.0
+        first, clock = 0, np.zeros(1)
         for block in model.observe(recording, Cache()):
             scores = model.score_block(block)
             search.push(scores)
             posterior = np.concatenate([posterior, self._posteriors(scores)])
-            clarity, duration = np.concatenate([clarity, block.clarity]), float(block.ends[-1])
+            clarity, clock = np.concatenate([clarity, block.clarity]), np.concatenate([clock, block.ends])
             labels = _frame_labels(search.leading(), first, search.frames)[: max(len(clarity) - lag, 0)]
             changes = np.flatnonzero(np.diff(labels)) + 1
             ready = int(changes[-1]) if len(changes) else 0
             ready = len(labels) if len(labels) - ready >= piece else ready
             if ready:
-                yield from self._timeline(labels[:ready], posterior[:ready], clarity[:ready], first, duration)
+                yield from self._timeline(labels[:ready], posterior[:ready], clarity[:ready], clock)
                 posterior, clarity, first = posterior[ready:], clarity[ready:], first + ready
-                search.settled_frames = first
+                search.settled_frames, clock = first, clock[ready:]
         if len(clarity):
             labels = _frame_labels(search.best() or search.leading(), first, search.frames)
-            yield from self._timeline(labels, posterior, clarity, first, duration)
+            yield from self._timeline(labels, posterior, clarity, clock)
 
     def _weigh(self, sentence: BestPath, rival: BestPath, free: BestPath) -> tuple[bool, float | None]:
         """Whether the sentence is accepted, and the chance that it is right if the model can tell."""
@@ -165,16 +169,14 @@ class Decoder:
         return visemes / visemes.sum(axis=1, keepdims=True)
 
     def _timeline(
-        self, labels: Ints, posteriors: Floats, clarity: Floats, first: int, duration: float
+        self, labels: Ints, posteriors: Floats, clarity: Floats, clock: Floats
     ) -> list[Viseme | Gap]:
-        """Merge the runs of equal frames. `first` numbers the first frame."""
+        """Merge the runs of equal frames. Frame i lasts from `clock[i]` to `clock[i + 1]`."""
         model = self.model
         labels = np.where(clarity > 0, labels, clarity.astype(int) - 1)  # each kind of gap is its own below 0
         starts = np.flatnonzero(np.diff(labels, prepend=labels[0] + 1))
         lengths = np.diff(starts, append=len(labels))
-        edges = (first + np.append(starts, len(labels))) / model.frame_rate_hz
-        if duration - edges[-1] < 0.99 / model.frame_rate_hz:
-            edges[-1] = duration
+        edges = clock[np.append(starts, len(labels))]
         mean = np.add.reduceat(posteriors[np.arange(len(labels)), labels], starts) / lengths
         calibrated = model.calibration.apply(labels[starts], mean, np.diff(edges))
         confidence = np.where(labels[starts] == SILENCE, mean, calibrated)
@@ -190,15 +192,15 @@ class Decoder:
         ]
 
     def _words(
-        self, sentence: BestPath, probability: float | None, timeline: list[Viseme | Gap], duration: float
+        self, sentence: BestPath, probability: float | None, timeline: list[Viseme | Gap], clock: Floats
     ) -> tuple[Word, ...]:
         assert self._sentences
-        aligned, rate = self._sentences.words_on(sentence), self.model.frame_rate_hz
+        aligned = self._sentences.words_on(sentence)
         ends = np.array([segment.end for segment in timeline])
         confidences = np.array([getattr(segment, "confidence", 0.0) for segment in timeline])
         words = []
         for word, others in zip(aligned, self._sentences.lookalikes(aligned), strict=True):
-            middles = (np.arange(word.start, word.end) + 0.5) / rate
+            middles = (clock[word.start : word.end] + clock[word.start + 1 : word.end + 1]) / 2
             places = np.minimum(np.searchsorted(ends, middles), len(ends) - 1)
             if probability is None:
                 chance = confidences[places].mean()
@@ -206,8 +208,8 @@ class Decoder:
                 # It is right if the sentence is, or else if all of its own visemes are.
                 chance = probability + (1 - probability) * confidences[np.unique(places)].prod()
             confidence = round(float(chance) / (1 + len(others)), 3)
-            end = min(word.end / rate, round(duration, 6))
-            words.append(Word(word.start / rate, end, word.word, confidence, others))
+            start, end = (round(float(clock[frame]), 6) for frame in (word.start, word.end))
+            words.append(Word(start, end, word.word, confidence, others))
         return tuple(words)
 
     def _readings(
@@ -215,15 +217,14 @@ class Decoder:
     ) -> tuple[Reading, ...]:
         """Each next-best sentence is the best in the grammar less those already found."""
         assert self._sentences
-        found = {tuple(word.word for word in self._sentences.words_on(best)): best.score}
+        found = dict.fromkeys(self._sentences.alike(best, self._nbest), best.score)
         while len(found) < self._nbest:
             rest = self._sentences.without(found)
-            search = rest.search(self._widened(_INSISTENT_BEAM))
-            for block in blocks:
-                search.push(self.model.for_words(self.model.score_block(block), block))
-            if not (path := search.best()):
+            if not (path := self._runner_up(rest, blocks)):
                 break
-            found[tuple(word.word for word in rest.words_on(path))] = path.score
+            found |= dict.fromkeys(rest.alike(path, self._nbest - len(found)), path.score)
+        first, *others = found.items()
+        found = dict([first, *sorted(others, key=lambda reading: -reading[1])])
         behind, calibration = best.score - np.array(list(found.values())), self.model.calibration
         if calibration.sentences and probability is not None:
             alike = behind < _SAME_SCORE
@@ -233,6 +234,17 @@ class Decoder:
             odds = np.exp(-calibration.sharpness * behind)
             shares = odds / odds.sum()
         return tuple(map(Reading, map(" ".join, found), shares.round(4).tolist()))
+
+    def _runner_up(self, sentences: WordGraph, blocks: list[Frames]) -> BestPath | None:
+        """A sentence that was not said may fall far behind paths that lag, and then needs to be hurried."""
+        pruning = self._widened(_INSISTENT_BEAM)
+        for bonus in _HURRYING_BONUSES:
+            search = sentences.search(pruning, bonus)
+            for block in blocks:
+                search.push(self.model.for_words(self.model.score_block(block), block))
+            if path := search.best():
+                return path._replace(score=path.score - bonus * np.count_nonzero(path.symbols))
+        return None
 
 
 def _frame_labels(path: BestPath | None, first: int, stop: int) -> Ints:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 from typing import NamedTuple
 
+from visemic.data.language.acceptor import Arc, reach
 from visemic.data.language.grammar import Grammar
 from visemic.data.language.inventory import SILENCE
 from visemic.models.graph import NO_WORD, word_graph
@@ -36,9 +39,13 @@ class WordGraph:
         self._graph = word_graph(grammar, pronounce)
         self._composed = compose(hmms, self._graph)
 
-    def search(self, pruning: Pruning) -> Search:
-        """Start a search, which then takes scores."""
-        return Search(self._hmms, self._graph, pruning, self._composed)
+    def search(self, pruning: Pruning, bonus: float = 0.0) -> Search:
+        """Start a search, which then takes scores. Each symbol but silence earns `bonus`."""
+        if not bonus:
+            return Search(self._hmms, self._graph, pruning, self._composed)
+        durations = self._hmms.log_durations.copy()
+        durations[SILENCE + 1 :] += bonus
+        return Search(replace(self._hmms, log_durations=durations), self._graph, pruning)
 
     def words_on(self, path: BestPath) -> list[AlignedWord]:
         """The words of a path that one of its searches found."""
@@ -78,21 +85,36 @@ class WordGraph:
 
     def lookalikes(self, words: Sequence[AlignedWord]) -> list[tuple[str, ...]]:
         """For each word, the others that fill its place in a sentence that looks the same."""
+        places = zip(words, self._arcs_alike(words), strict=True)
+        return [tuple(sorted({word for _, _, word in arcs} - {aligned.word})) for aligned, arcs in places]
+
+    def alike(self, path: BestPath, most: int) -> list[tuple[str, ...]]:
+        """The path's sentence and then those that look the same, and so score the same: `most` in all."""
+        words = self.words_on(path)
+        partial: list[tuple[tuple[str, ...], int]] = [((), 0)]
+        for arcs in self._arcs_alike(words):
+            longer = (
+                ((*text, word), end) for text, state in partial for start, end, word in arcs if start == state
+            )
+            partial = list(islice(longer, most))
+        own = tuple(aligned.word for aligned in words)
+        return list(dict.fromkeys([own, *(text for text, _ in partial)]))[:most]
+
+    def _arcs_alike(self, words: Sequence[AlignedWord]) -> list[list[Arc]]:
+        """For each word, the arcs in its place on the ways through the grammar that look the same."""
         leaving = _leaving(self._grammar)
         states, steps = {0}, []
         for aligned in words:
-            arcs = [arc for state in states for arc in leaving[state]]
+            arcs = [arc for state in sorted(states) for arc in leaving[state]]
             arcs = [arc for arc in arcs if aligned.pronunciation in self._pronounce(arc[2])]
             steps.append(arcs)
             states = {target for _, target, _ in arcs}
         # A sentence that was cut off has reached no final state.
         states = states & self._grammar.finals or states
-        others = []
-        for aligned, arcs in zip(words[::-1], steps[::-1], strict=True):
-            arcs = [arc for arc in arcs if arc[1] in states]
-            others.append(tuple(sorted({word for _, _, word in arcs} - {aligned.word})))
+        for arcs in reversed(steps):
+            arcs[:] = [arc for arc in arcs if arc[1] in states]
             states = {source for source, _, _ in arcs}
-        return others[::-1]
+        return steps
 
     def without(self, sentences: Iterable[Sequence[str]]) -> WordGraph:
         """The graph less these sentences: the grammar's product with their prefix tree."""
@@ -111,10 +133,19 @@ class WordGraph:
             for (state, prefix), number in numbers.items()
             if state in self._grammar.finals and prefix not in banned.finals
         )
-        return WordGraph(self._hmms, Grammar(tuple(arcs), finals), self._pronounce)
+        return WordGraph(self._hmms, Grammar(_leading_to(finals, arcs), finals), self._pronounce)
 
 
-def _leaving(grammar: Grammar) -> dict[int, list[tuple[int, int, str]]]:
+def _leading_to(finals: frozenset[int], arcs: list[Arc]) -> tuple[Arc, ...]:
+    """A dead end must go: it may fit so well that the beam drops every path that can finish."""
+    sources = defaultdict(list)
+    for source, target, _ in arcs:
+        sources[target].append(source)
+    useful = reach(finals, sources)
+    return tuple(arc for arc in arcs if arc[1] in useful)
+
+
+def _leaving(grammar: Grammar) -> dict[int, list[Arc]]:
     leaving = defaultdict(list)
     for arc in grammar.arcs:
         leaving[arc[0]].append(arc)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from io import IOBase
 from os import PathLike
 from pathlib import Path
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -43,13 +45,14 @@ class Recording:
             if fps or sample_rate:
                 raise UsageError("fps and sample_rate are for arrays; a file has its own")
             return Recording(Path(source), face=face)
+        if isinstance(source, bytes | IOBase) or not isinstance(source, Iterable):
+            raise UsageError(f"got {type(source).__name__}; wanted a file's name, frames or samples")
         if (fps is None) == (sample_rate is None):
             raise UsageError("arrays need either fps=, for frames, or sample_rate=, for samples")
         if fps is not None:
-            fps = float(fps)
-            if not 0.1 <= fps <= 10_000:
-                raise UsageError(f"fps is {fps}; wanted 0.1 to 10,000")
-            return Recording(Path("frames"), source, fps, face=face, medium="video")
+            if not (isinstance(fps, SupportsFloat) and 0.1 <= float(fps) <= 10_000):
+                raise UsageError(f"fps is {fps!r}; wanted a number from 0.1 to 10,000")
+            return Recording(Path("frames"), source, float(fps), face=face, medium="video")
         blocks = [source] if isinstance(source, np.ndarray) else source
         return Recording(Path("samples"), blocks, sample_rate or 0, medium="audio")
 

@@ -11,7 +11,7 @@ from visemic.bundled import BUNDLED
 from visemic.data.arrays import Ints
 from visemic.data.corpus import Clip
 from visemic.data.errors import UsageError
-from visemic.data.frames import Frames, join
+from visemic.data.frames import Frames, at_rate, join
 from visemic.recognisers.store import load_model
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
@@ -63,13 +63,17 @@ class Stage:
 
     def read(self, recording: Recording, cache: Cache) -> Frames:
         """The stage's output for a whole recording."""
+        return join(self.blocks(recording, cache))
+
+    def blocks(self, recording: Recording, cache: Cache) -> Iterable[Frames]:
+        """The stage's output, a block at a time."""
         if self.name == "mfcc":
             from visemic.recognisers.speech import cepstra_of
             from visemic.stages import mfcc
 
-            return join(mfcc.features(cepstra_of(recording, cache, self._model.rate_hz)))
-        frames = join(self._video_blocks(recording, cache))
-        return frames.at_rate(self.fps) if self.fps else frames
+            return mfcc.features(cepstra_of(recording, cache, self._model.rate_hz))
+        blocks = self._video_blocks(recording, cache)
+        return at_rate(blocks, self.fps) if self.fps else blocks
 
     def _video_blocks(self, recording: Recording, cache: Cache) -> Iterable[Frames]:
         from visemic.recognisers.front_end import Descriptors, features_of

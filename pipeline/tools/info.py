@@ -123,10 +123,10 @@ def survey_corpus(corpus: Corpus) -> Survey:
 
 
 def _add_media(survey: Survey, path: Path) -> None:
-    from visemic.stages.media import open_media, picture_stream
+    from visemic.stages.media import open_media, picture_stream, seconds_of
 
     with open_media(path) as container:
-        survey.seconds += max(container.duration or 0, 0) / 1e6
+        survey.seconds += seconds_of(container)
         survey.with_picture += picture_stream(container) is not None
         survey.with_sound += bool(container.streams.audio)
 

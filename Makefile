@@ -17,6 +17,7 @@ option = $(if $(call given,$2),$1="$$visemic_$2")
 argument = $(if $(call given,$1),-- "$$visemic_$1")
 required = $(if $(call given,$1),$(call argument,$1),$(error give a folder: make $@ $1=dir))
 output = $(if $(call given,OUT),--output="$$visemic_OUT",--output=$1)
+force = $(if $(filter-out 0 no,$(call given,FORCE)),--force)
 
 .PHONY: help setup pipeline features table3 acoustic-tables bench test lint
 
@@ -27,6 +28,7 @@ help:
 	@echo 'make acoustic-tables [AUDIO=dir] [CLIPS=file] [OUT=dir]'
 	@echo 'make bench [VIDEOS=dir] [CLIPS=file] [OUT=dir]'
 	@echo 'make setup, make test, make lint'
+	@echo 'FORCE=1 replaces files that visemic did not write, or that were edited'
 
 setup: .venv/installed
 
@@ -46,19 +48,19 @@ $(UV):
 	touch $@
 
 pipeline: setup
-	@$(BIN)/visemic pipeline $(call output,out) $(call option,--train,TRAIN) $(call option,--model,MODEL) \
+	@$(BIN)/visemic pipeline $(call output,out) $(force) $(call option,--train,TRAIN) $(call option,--model,MODEL) \
 		$(call option,--grammar,GRAMMAR) $(call argument,VIDEOS)
 
 features: setup
-	@$(BIN)/visemic export --stage normalised $(call output,out/features) $(call option,--model,MODEL) \
+	@$(BIN)/visemic export --stage normalised $(call output,out/features) $(force) $(call option,--model,MODEL) \
 		$(call required,VIDEOS)
 
 table3: setup
-	@$(BIN)/visemic reproduce table3 $(call output,out) $(call option,--train,TRAIN) \
+	@$(BIN)/visemic reproduce table3 $(call output,out) $(force) $(call option,--train,TRAIN) \
 		$(call option,--items,ITEMS) $(call option,--test-clips,CLIPS) $(call argument,VIDEOS)
 
 acoustic-tables: setup
-	@$(BIN)/visemic reproduce acoustic-tables $(call output,out) $(call option,--test,CLIPS) $(call argument,AUDIO)
+	@$(BIN)/visemic reproduce acoustic-tables $(call output,out) $(force) $(call option,--test,CLIPS) $(call argument,AUDIO)
 
 bench: setup
 	@$(BIN)/visemic reproduce bench $(call output,out) $(call option,--clips,CLIPS) $(call argument,VIDEOS)

@@ -87,16 +87,22 @@ class Corpus:
         media = find_media(root, exclude)
         if not media:
             raise InputError(root, "holds no video or sound files")
-        index, words = _Index(root, media), nearest_lexicon(root, lexicon)
-        wanted = _read_list(Path(clips), index) if clips else media
-        rows = _read_transcripts(root, index)
-        home = lexicon or _nearest(root, "lexicon.dict") or root / "lexicon.dict"
-        found = (
-            Clip(path, name, name.partition("/")[0] if "/" in name else "", words, rows.get(name, ()), home)
-            for name, path in media.items()
-            if name in wanted
-        )
-        return Corpus(root, tuple(found), words)
+        words = nearest_lexicon(root, lexicon)
+        wanted = _read_list(Path(clips), _Index(root, media)) if clips else media
+        found = clips_of(root, media, words, lexicon)
+        return Corpus(root, tuple(clip for clip in found if clip.name in wanted), words)
+
+
+def clips_of(
+    root: Path, media: dict[str, Path], words: Lexicon, lexicon: Path | None = None, *, whole: bool = True
+) -> list[Clip]:
+    """Give recordings under `root` their rows of transcripts. `whole` says that `root` holds no others."""
+    rows = _read_transcripts(root, _Index(root, media), whole)
+    home = lexicon or _nearest(root, "lexicon.dict") or root / "lexicon.dict"
+    return [
+        Clip(path, name, name.partition("/")[0] if "/" in name else "", words, rows.get(name, ()), home)
+        for name, path in media.items()
+    ]
 
 
 def nearest_lexicon(folder: Path, lexicon: Path | None = None) -> Lexicon:
@@ -164,7 +170,7 @@ def _read_list(path: Path, index: _Index) -> set[str]:
     return wanted
 
 
-def _read_transcripts(root: Path, index: _Index) -> dict[str, tuple[Row, ...]]:
+def _read_transcripts(root: Path, index: _Index, whole: bool) -> dict[str, tuple[Row, ...]]:
     """Each clip's rows in the table nearest to it: its talker's, the corpus's, or the one above that."""
     talkers = sorted({name.partition("/")[0] for name in index.media if "/" in name})
     above = root.resolve().parent / TRANSCRIPTS
@@ -185,7 +191,7 @@ def _read_transcripts(root: Path, index: _Index) -> dict[str, tuple[Row, ...]]:
                 strays.append((row.line, written))
             for name in names if row.text else ():
                 rows[name] += (row,)
-        if strays:
+        if strays and whole:
             more = f", nor do {len(strays) - 1} more rows" if strays[1:] else ""
             log.warning('%s, line %d: "%s" names no clip%s', table, *strays[0], more)
         found = rows | found

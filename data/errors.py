@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -27,3 +30,12 @@ class InputError(VisemicError):
     def __str__(self) -> str:
         place = f"{self.path}, line {self.line}" if self.line else self.path
         return _CONTROL.sub(lambda found: repr(found[0])[1:-1], f"{place}: {' '.join(self.cause.split())}")
+
+
+@contextmanager
+def logging_failure() -> Iterator[None]:
+    """Log a file's fault and go on. A command then finishes the rest, and exits with 1."""
+    try:
+        yield
+    except InputError as error:
+        logging.getLogger("visemic").error("%s", error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -10,20 +11,25 @@ from typing import TYPE_CHECKING
 
 from visemic.bundled import BUNDLED, check_medium
 from visemic.data.corpus import Corpus
+from visemic.data.errors import InputError, UsageError
 from visemic.data.files.disk import File
 from visemic.data.files.folders import SOUND_SUFFIXES
+from visemic.data.files.protection import Outputs
 from visemic.data.segments import Gap, Viseme
 from visemic.data.track import Track
-from visemic.decoding.files import Outcome, decode_files, decode_recording
-from visemic.decoding.request import make_request
+from visemic.decoding.batch import Task, decode_tasks, scripted_requests
+from visemic.decoding.files import Outcome, decode_recording
+from visemic.decoding.request import Request, make_request
 from visemic.runtime.cache import Cache
-from visemic.runtime.inputs import check_transcript, name_inputs
+from visemic.runtime.inputs import by_home, check_transcript, name_inputs
 from visemic.runtime.recording import Recording, Source
 from visemic.runtime.workers import Workers, one_thread
 
 if TYPE_CHECKING:
     from visemic.labelling.evaluation import Evaluation
     from visemic.recognisers.model import Model
+
+log = logging.getLogger("visemic")
 
 
 def decode(
@@ -68,6 +74,7 @@ def decode_all(
     medium: str | None = None,
     grammar: File | Sequence[str] | None = None,
     transcript: File | None = None,
+    transcripts: bool = False,
     lexicon: File | None = None,
     nbest: int = 1,
     face: int | None = None,
@@ -78,25 +85,34 @@ def decode_all(
 ) -> Iterator[Outcome]:
     """Give a track or an error for each recording in some files and folders, in order.
 
-    The folder `exclude` is not searched. A `transcript` is the words of one file.
+    The folder `exclude` is not searched. A `transcript` is the words of one file. With `transcripts`,
+    each recording that has a script beside it, or a row in a table, is aligned to that.
     """
     paths = [Path(inputs)] if isinstance(inputs, str | PathLike) else [Path(source) for source in inputs]
+    if transcript and transcripts:
+        raise UsageError("give --transcript or --transcripts, not both")
     if not paths:
         return iter(())
     check_transcript(transcript, paths)
-    request = make_request(
-        paths[0],
-        model=model,
-        medium=medium,
-        grammar=grammar,
-        transcript=transcript,
-        lexicon=lexicon,
-        nbest=nbest,
-        face=face,
-        cache=cache,
-    )
     named = name_inputs(paths, Path(exclude) if exclude else None)
-    return decode_files(request, named, Workers(jobs, scheduler))
+    requests: dict[Path, Request | InputError] = {}
+    for home, files in by_home(paths, named.values()).items():
+        request = make_request(
+            home,
+            model=model,
+            medium=medium,
+            grammar=grammar,
+            transcript=transcript,
+            lexicon=lexicon,
+            nbest=nbest,
+            face=face,
+            cache=cache,
+        )
+        requests |= dict.fromkeys(files.values(), request)
+        if transcripts:
+            requests |= scripted_requests(request, home, files, lexicon, whole=home in paths)
+    tasks = [Task(name, path, requests[path]) for name, path in named.items()]
+    return decode_tasks(tasks, Workers(jobs, scheduler))
 
 
 def stream(
@@ -112,7 +128,13 @@ def stream(
     recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face)
     request = make_request(recording.path, model=model, medium=recording.medium or medium, face=face)
     decoder = request.decoder(recording.path)
-    return decoder.follow(replace(recording, live=True))
+
+    def follow() -> Iterator[Viseme | Gap]:
+        yield from decoder.follow(replace(recording, live=True))
+        for warning in recording.warnings:
+            log.warning("%s: %s", recording.path, warning)
+
+    return follow()
 
 
 def train(
@@ -176,6 +198,7 @@ def align(
     *,
     clips: File | None = None,
     lexicon: File | None = None,
+    force: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     cache: bool = True,
@@ -184,9 +207,8 @@ def align(
     from visemic.labelling.references import write_alignments
 
     folder = Path(output) if output else None
-    return write_alignments(
-        Corpus.open(corpus, clips=clips, lexicon=lexicon), folder, Workers(jobs, scheduler), Cache.open(cache)
-    )
+    opened, outputs = Corpus.open(corpus, clips=clips, lexicon=lexicon), Outputs((clips, lexicon), force)
+    return write_alignments(opened, folder, Workers(jobs, scheduler), Cache.open(cache), outputs)
 
 
 def evaluate(
@@ -208,5 +230,5 @@ def evaluate(
     request = make_request(
         opened.root, model=model, medium=medium, grammar=grammar, lexicon=lexicon, cache=cache
     )
-    outcomes = list(decode_files(request, {clip.name: clip.path for clip in opened.clips}, workers))
+    outcomes = list(decode_tasks([Task(clip.name, clip.path, request) for clip in opened.clips], workers))
     return score_outcomes(opened, outcomes, request, workers)

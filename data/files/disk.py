@@ -33,10 +33,10 @@ def file_errors(path: Path, doing: str = "") -> Iterator[None]:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden draft beside `path`, and move it into place if the block ends well."""
     with file_errors(path, "cannot be written: "):
-        if path.is_char_device() or path.is_fifo():
+        if is_stream(path):
             yield path
             return
-        target = Path(os.path.realpath(path))
+        target = Path(os.path.realpath(path)) if path.is_symlink() else path
         draft = target.parent / f".visemic-{uuid.uuid4().hex}.part"
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -50,6 +50,11 @@ def atomic(path: Path) -> Iterator[Path]:
                 draft.unlink()
 
 
+def is_stream(path: Path) -> bool:
+    """Whether this is a device or a pipe, which is written to and never replaced."""
+    return path.is_char_device() or path.is_fifo()
+
+
 @cache
 def _sweep_drafts(folder: Path) -> None:
     with suppress(OSError):
@@ -61,7 +66,25 @@ def _sweep_drafts(folder: Path) -> None:
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8, all at once or not at all."""
     with atomic(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        draft.write_bytes(utf8(text))
+
+
+def utf8(text: str) -> bytes:
+    """Encode text, which may hold a file name that is not UTF-8."""
+    return text.encode(errors="backslashreplace")
+
+
+def absolute(path: Path) -> Path:
+    """The path from the root, with no ".." in it. Links are not followed."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def relative(path: Path, folder: Path) -> str:
+    """The way from `folder` to `path`, with forward slashes."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # they are on different Windows drives
+        return absolute(path).as_posix()
 
 
 def identity_of(path: Path) -> tuple[Path, int, int, int]:

@@ -10,14 +10,17 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from visemic.data.errors import InputError
+from visemic.data.files.receipts import receipt_of
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mpg", ".mpeg", ".avi", ".mkv", ".webm", ".ts", ".mts", ".m2ts"}
-    | {".wmv", ".flv", ".3gp", ".ogv", ".mxf", ".vob", ".dv", ".y4m"}
+    | {".wmv", ".flv", ".3gp", ".ogv", ".mxf", ".vob", ".dv", ".y4m", ".asf", ".3g2", ".f4v", ".qt", ".m2t"}
+    | {".m2v", ".divx", ".ogm", ".nut", ".ivf", ".h264", ".264", ".hevc", ".h265"}
 )
 SOUND_SUFFIXES = frozenset(
     {".wav", ".flac", ".mp3", ".opus", ".ogg", ".oga", ".m4a", ".aac", ".aif", ".aiff"}
     | {".wma", ".sph", ".au", ".caf", ".amr", ".w64", ".mka", ".m4b", ".weba", ".wv", ".ac3", ".eac3"}
+    | {".mp2", ".aifc", ".spx", ".bwf", ".rf64", ".3ga"}
 )
 MEDIA_SUFFIXES = VIDEO_SUFFIXES | SOUND_SUFFIXES
 PREVIEW_SUFFIX = ".preview.mp4"
@@ -29,6 +32,11 @@ log = logging.getLogger("visemic")
 
 def find_media(root: Path, exclude: Path | None = None) -> dict[str, Path]:
     """The recordings under `root`, in a fixed order, by the names that their outputs take."""
+    if exclude and exclude.is_dir() and root.resolve() in exclude.resolve().parents:
+        passed = [path for _, path in _walk(exclude, MEDIA_SUFFIXES, None) if not receipt_of(path)]
+        if passed:
+            cause = f"is the output folder, so recordings in it, such as {passed[0].name}, are not read"
+            log.warning("%s", InputError(exclude, cause))
     return find_files(root, MEDIA_SUFFIXES, exclude)
 
 

@@ -19,14 +19,11 @@ def write_movie(
     frames: Iterable[Pixels],
     fps: float,
     options: dict[str, str],
-    mark: str = "",
 ) -> None:
-    """Write grey or RGB frames of even size. `options` are x264's, and `mark` becomes the file's comment."""
+    """Write grey or RGB frames of even size. `options` are x264's."""
     frames = iter(frames)
     first = next(frames)
     with av.open(file, "w", format=container) as output:
-        if mark:
-            output.metadata["comment"] = mark
         stream = output.add_stream(
             "libx264", Fraction(fps).limit_denominator(1001), options | {"threads": "1"}
         )

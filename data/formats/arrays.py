@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import re
 import struct
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
-from urllib.parse import quote
 
 import numpy as np
 
 from visemic.data.arrays import Floats, Ints
-from visemic.data.files.disk import atomic, write_text
-from visemic.data.formats.recognisers import HTK_TICKS_PER_SECOND
+from visemic.data.formats.recognisers import HTK_TICKS_PER_SECOND, kaldi_key
 from visemic.data.frames import Frames
 
 MANIFEST_SUFFIX = ".manifest.json"
 LABELS_SUFFIX = ".labels.csv"
-MP4_MARK = "visemic crops"
 TIMES_SUFFIX = ".times.csv"
-_HTK_USER, _HTK_DISCRETE = 9, 10
+HTK_MOST_VALUES = 1250
+"""HTK refuses a frame of more than 5,000 bytes."""
+_HTK_USER, _HTK_DISCRETE, _HTK_MFCC_E_D_A_Z = 9, 10, 2886
+_HTK_MOST_STREAMS = 4
+_HTK_LONGEST_PERIOD = HTK_TICKS_PER_SECOND // 10
 
 
 def _rows(frames: Frames) -> Floats:
@@ -43,33 +44,30 @@ def _write_csv(file: BinaryIO, frames: Frames, _name: str) -> None:
 
 def _write_kaldi(file: BinaryIO, frames: Frames, name: str) -> None:
     """A binary archive of one float matrix. Each size is a byte that says 4, then four bytes."""
-    rows = _rows(frames).astype("<f4")
+    rows = _rows(frames)
     file.write(kaldi_key(name).encode() + b" \0BFM ")
     file.write(struct.pack("<bibi", 4, rows.shape[0], 4, rows.shape[1]))
-    file.write(rows.tobytes())
+    file.writelines(row.astype("<f4").tobytes() for row in rows)
 
 
-def _write_htk(file: BinaryIO, frames: Frames, _name: str) -> None:
+def _write_htk(file: BinaryIO, frames: Frames, _name: str, kind: int = _HTK_USER) -> None:
     """Whole numbers, other than an image's, are codebook symbols, which HTK counts from 1."""
     rows = _rows(frames)
     symbols = rows.dtype.kind in "iu" and frames.values.ndim <= 2
-    body = (rows.astype(int) + 1).astype(">i2") if symbols else rows.astype(">f4")
+    discrete = symbols and rows.shape[1] <= _HTK_MOST_STREAMS
+    number = np.dtype(">i2" if discrete else ">f4")
     period = round(float(np.median(frames.ends - frames.times)) * HTK_TICKS_PER_SECOND)
-    kind = _HTK_DISCRETE if symbols else _HTK_USER
-    file.write(struct.pack(">iihh", frames.size, min(period, 2**31 - 1), body[0].nbytes, kind))
-    file.write(body.tobytes())
+    period = min(period, _HTK_LONGEST_PERIOD)
+    width = rows.shape[1] * number.itemsize
+    file.write(struct.pack(">iihh", frames.size, period, width, _HTK_DISCRETE if discrete else kind))
+    file.writelines((row + float(symbols)).astype(number).tobytes() for row in rows)
 
 
 def _write_mp4(file: BinaryIO, frames: Frames, _name: str) -> None:
     """Grey pictures at a steady rate, compressed so lightly that a model sees no difference."""
     from visemic.data.files.movie import write_movie
 
-    write_movie(file, "mp4", frames.values, 1 / frames.ends[0], {"preset": "fast", "crf": "10"}, MP4_MARK)
-
-
-def kaldi_key(name: str) -> str:
-    """A key holds no space. Escaping keeps different names different."""
-    return re.sub(r"[%\s\x00-\x1f\x7f\ud800-\udfff]", lambda c: quote(c[0], errors="surrogateescape"), name)
+    write_movie(file, "mp4", frames.values, 1 / frames.ends[0], {"preset": "fast", "crf": "10"})
 
 
 class ArrayFormat(NamedTuple):
@@ -89,18 +87,32 @@ ARRAY_FORMATS = {
 }
 
 
-def save_frames(frames: Frames, path: Path, format: str, name: str, labels: Ints | None = None) -> None:
-    """Write the frames. What the format has no place for goes in CSV files beside it: times, and labels."""
+def save_frames(
+    frames: Frames,
+    path: Path,
+    format: str,
+    name: str,
+    draft: Callable[[Path], AbstractContextManager[Path]],
+    *,
+    labels: Ints | None = None,
+    mfcc: bool = False,
+) -> None:
+    """Write the frames. What the format has no place for goes in CSV files beside it: times, and labels.
+
+    `draft` gives the file to fill for each output.
+    """
     write = ARRAY_FORMATS[format].write
-    if not ARRAY_FORMATS[format].holds_times:
-        save_frames(frames.holding(np.empty((frames.size, 0))), path.with_suffix(TIMES_SUFFIX), "csv", name)
-    if labels is not None and format == "npz":
+    if format == "npz" and labels is not None:
         write = partial(_write_npz, labels=labels)
-    elif labels is not None:
-        rows = (
-            f"{start:.6f},{end:.6f},{id}\n"
-            for start, end, id in zip(frames.times, frames.ends, labels, strict=True)
-        )
-        write_text(path.with_suffix(LABELS_SUFFIX), "start,end,id\n" + "".join(rows))
-    with atomic(path) as draft, draft.open("wb") as file:
+    if format == "htk" and mfcc:
+        write = partial(_write_htk, kind=_HTK_MFCC_E_D_A_Z)
+    with draft(path) as target, target.open("wb") as file:
         write(file, frames, name)
+    if not ARRAY_FORMATS[format].holds_times:
+        timing = frames.holding(np.empty((frames.size, 0)))
+        save_frames(timing, path.with_suffix(TIMES_SUFFIX), "csv", name, draft)
+    if format != "npz" and labels is not None:
+        rows = zip(frames.times, frames.ends, labels, strict=True)
+        lines = [f"{start:.6f},{end:.6f},{id}\n" for start, end, id in rows]
+        with draft(path.with_suffix(LABELS_SUFFIX)) as target:
+            target.write_bytes("".join(["start,end,id\n", *lines]).encode())

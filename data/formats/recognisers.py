@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from pathlib import PurePath
+from urllib.parse import quote
 
+from visemic.data.formats.placed import placed
 from visemic.data.segments import Timeline
 
 HTK_TICKS_PER_SECOND = 10_000_000
@@ -12,7 +13,7 @@ HTK_TICKS_PER_SECOND = 10_000_000
 
 def render_mlf(track: Timeline) -> str:
     """Words are the second level, each named on the line of its first viseme."""
-    lines = ["#!MLF!#", f'"*/{_htk_string(PurePath(track.source).stem)}.rec"']
+    lines = ["#!MLF!#", f'"*/{_htk_string(placed(track).name)}.rec"']
     waiting = list(reversed(track.words))
     for viseme in track:
         start, end = (round(seconds * HTK_TICKS_PER_SECOND) for seconds in (viseme.start, viseme.end))
@@ -39,10 +40,15 @@ def _htk_label(text: str) -> str:
 
 def render_ctm(track: Timeline) -> str:
     """Write a line for each viseme, as Kaldi and sclite read them."""
-    source = token(PurePath(track.source).stem)
+    source = token(kaldi_key(placed(track).name).replace(";", quote(";")))
     return "".join(
         f"{source} 1 {v.start:.3f} {v.end - v.start:.3f} {token(v.name)} {v.confidence:.3f}\n" for v in track
     )
+
+
+def kaldi_key(name: str) -> str:
+    """A key holds no space. Escaping keeps different names different."""
+    return re.sub(r"[%\s\x00-\x1f\x7f\ud800-\udfff]", lambda c: quote(c[0], errors="surrogateescape"), name)
 
 
 def token(text: str) -> str:

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from visemic.cli.options import (
     Clips,
     CorpusFolder,
+    Force,
     From,
     GrammarFile,
     Jobs,
@@ -33,9 +34,9 @@ def decode(
         str | None,
         Option("--output", "-o", metavar="FILE|DIR", help="Default: print one track; put many in out/."),
     ] = None,
-    format: Annotated[
-        str | None,
-        Option("--format", "-f", metavar="FORMAT", help="Default: by the output's extension, or json."),
+    formats: Annotated[
+        list[str] | None,
+        Option("--format", "-f", metavar="FORMAT", help="May be repeated. Default: by extension, or json."),
     ] = None,
     model: ModelFile = None,
     medium: From = None,
@@ -43,6 +44,9 @@ def decode(
     transcript: Annotated[
         Path | None, Option(metavar="FILE", help="Align these words; do not guess.")
     ] = None,
+    transcripts: Annotated[
+        bool, Option("--transcripts", help="Align the script of each file that has one.")
+    ] = False,
     lexicon: LexiconFile = None,
     nbest: Annotated[int, Option(min=1, max=100, metavar="N", help="List this many sentences.")] = 1,
     face: Annotated[
@@ -50,6 +54,7 @@ def decode(
     ] = None,
     fps: Annotated[float | None, Option(help="The frame rate of moho, opentoonz and curves.")] = None,
     hold: Annotated[float | None, Option(metavar="SECONDS", help="The shortest Rhubarb shape.")] = None,
+    force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
@@ -62,18 +67,21 @@ def decode(
     Examples:
       visemic decode videos -o tracks -f textgrid
       visemic decode speech.wav -o speech.dat --transcript speech.txt
+      visemic decode lines --transcripts -o tracks -f json -f moho
     """
     from visemic.tools.tracks import decode_tracks
 
     decode_tracks(
         inputs,
         output,
-        format,
+        formats or [],
         {"fps": fps, "hold_seconds": hold},
+        force=force,
         model=model,
         medium=medium,
         grammar=grammar,
         transcript=transcript,
+        transcripts=transcripts,
         lexicon=lexicon,
         nbest=nbest,
         face=face,
@@ -93,6 +101,7 @@ def train(
     ] = "default",
     lexicon: LexiconFile = None,
     seed: Seed = 0,
+    force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
@@ -104,9 +113,10 @@ def train(
     Example: visemic train corpus -o mine.npz
     """
     from visemic import api
-    from visemic.data.files.protection import check_output
+    from visemic.data.files.protection import Outputs
 
-    check_output(output, [clips, lexicon])
+    outputs = Outputs((clips, lexicon), force)
+    outputs.check(output, corpus)
     model = api.train(
         corpus,
         clips=clips,
@@ -118,7 +128,8 @@ def train(
         scheduler=scheduler,
         cache=not no_cache,
     )
-    model.save(output)
+    with outputs.draft(output, corpus) as draft:
+        model.save(draft)
     log.info("Wrote %s", output)
 
 
@@ -130,6 +141,7 @@ def adapt(
     lexicon: LexiconFile = None,
     transcripts: Annotated[bool, Option(help="Without them, every clip is labelled from its sound.")] = True,
     seed: Seed = 0,
+    force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
@@ -141,9 +153,10 @@ def adapt(
     Example: visemic adapt my-videos -o me.npz
     """
     from visemic import api
-    from visemic.data.files.protection import check_output
+    from visemic.data.files.protection import Outputs
 
-    check_output(output, [model, clips, lexicon])
+    outputs = Outputs((model, clips, lexicon), force)
+    outputs.check(output, corpus)
     adapted = api.adapt(
         corpus,
         model=model,
@@ -155,7 +168,8 @@ def adapt(
         scheduler=scheduler,
         cache=not no_cache,
     )
-    adapted.save(output)
+    with outputs.draft(output, corpus) as draft:
+        adapted.save(draft)
     log.info("Wrote %s", output)
 
 
@@ -166,6 +180,7 @@ def align(
     ] = None,
     clips: Clips = None,
     lexicon: LexiconFile = None,
+    force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
@@ -177,7 +192,14 @@ def align(
     from visemic import api
 
     written = api.align(
-        corpus, output, clips=clips, lexicon=lexicon, jobs=jobs, scheduler=scheduler, cache=not no_cache
+        corpus,
+        output,
+        clips=clips,
+        lexicon=lexicon,
+        force=force,
+        jobs=jobs,
+        scheduler=scheduler,
+        cache=not no_cache,
     )
     log.info("Wrote %d TextGrids", len(written))
 
@@ -227,6 +249,7 @@ def pipeline(
     train: Annotated[Path | None, Option(metavar="CORPUS", help="Train a model on this first.")] = None,
     model: ModelFile = None,
     grammar: GrammarFile = None,
+    force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
@@ -239,11 +262,17 @@ def pipeline(
     from visemic.tools.folder_run import run_folder
 
     workers = Workers(jobs, scheduler)
-    print(
-        run_folder(
-            videos, output, train=train, model=model, grammar=grammar, workers=workers, cache=not no_cache
-        ).summary
+    run = run_folder(
+        videos,
+        output,
+        train=train,
+        model=model,
+        grammar=grammar,
+        workers=workers,
+        cache=not no_cache,
+        force=force,
     )
+    print(run.summary)
 
 
 COMMANDS = (decode, pipeline, train, adapt, align, evaluate)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from visemic.cli.checkout import from_checkout
-from visemic.cli.options import Clips, Jobs, ModelFile, NoCache, Seed
+from visemic.cli.options import Clips, Force, Jobs, ModelFile, NoCache, Seed
 
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR")]
 
@@ -22,6 +22,7 @@ def table3(
     ] = False,
     ablation: Annotated[bool, Option(help="Also try each departure, and unseen words.")] = True,
     seed: Seed = 0,
+    force: Force = False,
     jobs: Jobs = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -44,6 +45,7 @@ def table3(
         paper_durations=paper_durations,
         ablation=ablation,
         seed=seed,
+        force=force,
     )
     print(text, end="")
 
@@ -53,6 +55,7 @@ def lip_reading(
     output: Folder = Path("out"),
     clips: Clips = None,
     model: ModelFile = None,
+    force: Force = False,
     jobs: Jobs = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -66,7 +69,7 @@ def lip_reading(
     from visemic.runtime.workers import Workers
 
     chosen, cache = model or BUNDLED["video"], Cache.open(not no_cache)
-    print(run_lip_reading(videos, clips, chosen, output, Workers(jobs), cache), end="")
+    print(run_lip_reading(videos, clips, chosen, output, Workers(jobs), cache, force=force), end="")
 
 
 def lip_model(

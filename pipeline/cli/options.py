@@ -25,4 +25,7 @@ LexiconFile = Annotated[Path | None, Option("--lexicon", metavar="FILE", help="M
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Default: one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace files that visemic did not write, or that were edited.")
+]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from visemic.cli.checkout import from_checkout
-from visemic.cli.options import Clips, CorpusFolder, Jobs, NoCache, Scheduler, Seed
+from visemic.cli.options import Clips, CorpusFolder, Force, Jobs, NoCache, Scheduler, Seed
 
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE")]
 Development = Annotated[Path, Option(metavar="CORPUS", help="Transcribed speech to tune on.")]
@@ -18,6 +18,7 @@ def htk_import(
     corpus: CorpusFolder,
     output: Output,
     clips: Clips = None,
+    force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
@@ -27,24 +28,25 @@ def htk_import(
     Example: visemic htk-import hmmdefs corpus -o speech.npz
     """
     from visemic.data.corpus import Corpus
-    from visemic.data.files.protection import check_output
+    from visemic.data.files.protection import Outputs
     from visemic.runtime.cache import Cache
     from visemic.runtime.workers import Workers
     from visemic.training.speech.training import train_speech
 
-    check_output(output, [file, clips])
-    speech, workers, cache = (
-        Corpus.open(corpus, clips=clips),
-        Workers(jobs, scheduler),
-        Cache.open(not no_cache),
-    )
-    train_speech(speech, workers=workers, cache=cache, recipe="paper", phoneme_models=file).save(output)
+    outputs = Outputs((file, clips), force)
+    outputs.check(output, corpus)
+    speech = Corpus.open(corpus, clips=clips)
+    workers, cache = Workers(jobs, scheduler), Cache.open(not no_cache)
+    model = train_speech(speech, workers=workers, cache=cache, recipe="paper", phoneme_models=file)
+    with outputs.draft(output, corpus) as draft:
+        model.save(draft)
 
 
 def htk_export(
     source: Annotated[Path, Argument(help="A speech model of the paper's recipe, or a corpus.")],
     output: Output,
     clips: Clips = None,
+    force: Force = False,
     jobs: Jobs = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -53,17 +55,19 @@ def htk_export(
     Example: visemic htk-export speech.npz -o hmmdefs
     """
     from visemic.data.corpus import Corpus
-    from visemic.data.files.protection import check_output
+    from visemic.data.files.protection import Outputs
     from visemic.recognisers.store import load_model
     from visemic.runtime.cache import Cache
     from visemic.runtime.workers import Workers
     from visemic.training.speech.reuse import export_phonemes, export_visemes
 
-    check_output(output, [source, clips])
-    if source.is_dir():
-        export_phonemes(Corpus.open(source, clips=clips), output, Workers(jobs), Cache.open(not no_cache))
-    else:
-        export_visemes(load_model(source), output)
+    outputs = Outputs([clips], force)
+    outputs.check(output, source)
+    with outputs.draft(output, source) as draft:
+        if source.is_dir():
+            export_phonemes(Corpus.open(source, clips=clips), draft, Workers(jobs), Cache.open(not no_cache))
+        else:
+            export_visemes(load_model(source), draft)
 
 
 def acoustic_tables(
@@ -76,6 +80,7 @@ def acoustic_tables(
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """The audio paper's Tables II and III: baseline against transformed viseme models.
 
@@ -86,7 +91,7 @@ def acoustic_tables(
     from visemic.runtime.workers import Workers
 
     workers, cache = Workers(jobs, scheduler), Cache.open(not no_cache)
-    echo(run_tables(audio, output, test, workers=workers, cache=cache, seed=seed), nl=False)
+    echo(run_tables(audio, output, test, workers=workers, cache=cache, seed=seed, force=force), nl=False)
 
 
 def speech_peer(

@@ -8,7 +8,17 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from visemic.cli.options import Clips, From, GrammarFile, Jobs, LexiconFile, ModelFile, NoCache, Scheduler
+from visemic.cli.options import (
+    Clips,
+    Force,
+    From,
+    GrammarFile,
+    Jobs,
+    LexiconFile,
+    ModelFile,
+    NoCache,
+    Scheduler,
+)
 from visemic.data.errors import UsageError
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
@@ -28,8 +38,8 @@ def export(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE|DIR", help="Default: print one track; else out/.")
     ] = None,
-    format: Annotated[
-        str | None,
+    formats: Annotated[
+        list[str] | None,
         Option(
             "--format", "-f", metavar="FORMAT", help="As for decode; for features: npz, csv, kaldi, htk, mp4."
         ),
@@ -45,6 +55,7 @@ def export(
     hold: Annotated[float | None, Option(metavar="SECONDS", help="The shortest Rhubarb shape.")] = None,
     model: ModelFile = None,
     face: Face = None,
+    force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
@@ -62,10 +73,12 @@ def export(
             raise UsageError("--model, --face and --size choose features, so they need --stage")
         from visemic.tools.tracks import convert_tracks
 
-        convert_tracks(inputs, output, format, {"fps": fps, "hold_seconds": hold})
+        convert_tracks(inputs, output, formats or [], {"fps": fps, "hold_seconds": hold}, force=force)
         return
     if hold is not None:
         raise UsageError("--hold is for tracks, not for --stage")
+    if formats and formats[1:]:
+        raise UsageError("features are written in one format at a time")
     from visemic.runtime.cache import Cache
     from visemic.runtime.workers import Workers
     from visemic.tools.export import export_features
@@ -76,8 +89,9 @@ def export(
         inputs,
         output or "out/",
         Stage(stage, model, size, fps),
-        format=format,
+        format=formats[0] if formats else None,
         face=face,
+        force=force,
         workers=workers,
         cache=kept,
     )
@@ -185,6 +199,7 @@ def download(
     talkers: Annotated[str, Option(metavar="LIST", help="Such as 1,4,10-12 or all. Each is 0.4 GB.")] = "1",
     output: Annotated[Path, Option("--output", "-o", metavar="DIR")] = Path("grid"),
     mirror: Annotated[str | None, Option(metavar="URL", help="Another copy of the Zenodo record.")] = None,
+    force: Force = False,
 ) -> None:
     """Fetch a public corpus, ready to train on. A rerun carries on where the last one stopped.
 
@@ -194,7 +209,8 @@ def download(
 
     if mirror and not mirror.startswith(("http://", "https://")):
         raise UsageError(f'--mirror is "{mirror}"; wanted an address that begins with https://')
-    _show(str(download_grid(output, parse_talkers(talkers), record=(mirror or GRID_RECORD).rstrip("/"))))
+    record = (mirror or GRID_RECORD).rstrip("/")
+    _show(str(download_grid(output, parse_talkers(talkers), record=record, force=force)))
 
 
 COMMANDS = (export, preview, info, cache, download)

@@ -17,7 +17,7 @@ import numpy as np
 from visemic.data.arrays import Ints
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError, VisemicError
-from visemic.data.files.disk import write_text
+from visemic.data.files.protection import Outputs
 from visemic.data.frames import join
 from visemic.data.labels import Labels
 from visemic.data.language.inventory import SILENCE, Inventory
@@ -28,6 +28,7 @@ from visemic.labelling.references import reference_of
 from visemic.models.embedded import GaussianHmms
 from visemic.recognisers.speech import SpeechModel, cepstra_of
 from visemic.runtime.cache import Cache
+from visemic.runtime.outputs import write_tree
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers, one_thread
 from visemic.stages import mfcc
@@ -91,14 +92,25 @@ class SystemScores:
 
 
 def run_tables(
-    audio: Path | None, out: Path, test_list: Path | None, *, workers: Workers, cache: Cache, seed: int = 0
+    audio: Path | None,
+    out: Path,
+    test_list: Path | None,
+    *,
+    workers: Workers,
+    cache: Cache,
+    seed: int = 0,
+    force: bool = False,
 ) -> str:
     """Write `acoustic-tables.md` and `.json` under `out`, and return the tables as text."""
-    synthetic = audio is None
+    synthetic, source, outputs = audio is None, audio, Outputs([test_list], force)
+    as_json, as_markdown = out / "acoustic-tables.json", out / "acoustic-tables.md"
+    for target in (as_json, as_markdown):
+        outputs.check(target, source)
     if audio is None:
         from visemic.synthetic.voice import speak_corpus
 
-        audio = speak_corpus(out / "synthetic-speech", seed)
+        audio = out / "synthetic-speech"
+        write_tree(lambda folder: speak_corpus(folder, seed), audio, outputs)
     corpus = Corpus.open(audio)
     tested = Corpus.open(audio, clips=test_list).clips if test_list else _some_talkers(corpus, seed)
     names = {clip.name for clip in tested}
@@ -118,8 +130,8 @@ def run_tables(
         "unseen_talkers": not {clip.talker for clip in tested} & {clip.talker for clip in training.clips},
         "rows": [row.figures(baselines[row.complexity]) for row in rows],
     }
-    write_text(out / "acoustic-tables.json", json.dumps(figures, indent=1) + "\n")
-    write_text(out / "acoustic-tables.md", _render(figures, markdown=True))
+    outputs.write(as_json, json.dumps(figures, indent=1) + "\n", source)
+    outputs.write(as_markdown, _render(figures, markdown=True), source)
     return _render(figures, markdown=False)
 
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError, UsageError, VisemicError
-from visemic.data.files.disk import content_hash, write_text
+from visemic.data.files.disk import content_hash
+from visemic.data.files.protection import Outputs
 from visemic.data.frames import Frames, join
 from visemic.data.labels import Labels
 from visemic.data.language.grammar import Grammar
@@ -63,15 +64,24 @@ class Choice(NamedTuple):
 
 
 def run_lip_reading(
-    videos: Path, clips: Path | None, model_path: Path, output: Path, workers: Workers, cache: Cache
+    videos: Path,
+    clips: Path | None,
+    model_path: Path,
+    output: Path,
+    workers: Workers,
+    cache: Cache,
+    *,
+    force: bool = False,
 ) -> str:
     """Write lip-reading.json in `output`, and return the figures as text."""
     model = load_model(model_path)
     if not isinstance(model, LipModel):
         raise UsageError(f"{model_path}: the model reads audio, not video")
+    outputs, target = Outputs((clips, model_path), force), output / "lip-reading.json"
+    outputs.check(target, videos)
     watched = watch(Corpus.open(videos, clips=clips, exclude=output), model, workers, cache)
     figures = measure(model, watched, workers)
-    write_text(output / "lip-reading.json", json.dumps(figures, indent=1) + "\n")
+    outputs.write(target, json.dumps(figures, indent=1) + "\n", videos)
     return render_figures(f"From the picture alone: {videos}", figures)
 
 

@@ -13,8 +13,9 @@ from tempfile import TemporaryDirectory
 from visemic.bundled import ENCODER_WITHOUT_GRID
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError, UsageError
+from visemic.data.files.protection import Outputs
 from visemic.data.language.inventory import SILENCE, Inventory
-from visemic.experiments.table3_report import Results, write_results
+from visemic.experiments.table3_report import FILES, Results, write_results
 from visemic.experiments.table3_samples import (
     MOST_SAMPLES,
     Fold,
@@ -51,10 +52,14 @@ def run_table3(
     paper_durations: bool = False,
     ablation: bool = True,
     seed: int = 0,
+    force: bool = False,
 ) -> str:
     """Write table3.json, .md, .csv and .png in `output`, and return the tables as text."""
     if videos is None and (train or test_clips):
         raise UsageError("a training corpus or a list of test clips needs a folder of videos too")
+    given, outputs = videos, Outputs((items, test_clips), force)
+    for name in FILES:
+        outputs.check(output / name, given)
     with ExitStack() as stack:
         if synthetic := videos is None:
             from visemic.synthetic import draw_corpus
@@ -108,7 +113,7 @@ def run_table3(
         sorted(unseen),
         paper_durations,
     )
-    return write_results(results, output) + (f"\n{REAL_RUN}\n" if synthetic else "")
+    return write_results(results, output, given, force) + (f"\n{REAL_RUN}\n" if synthetic else "")
 
 
 def _single_visemes(clips: Sequence[LabelledClip], inventory: Inventory) -> Iterator[Sample]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from visemic.data.files.disk import atomic, write_text
+from visemic.data.files.protection import Outputs
 from visemic.data.formats.tables import inert
 from visemic.data.scoring import RESAMPLES, paired_p_value
 from visemic.experiments.table3_samples import PAPER_ROWS, STAND_INS, Item, Sample
@@ -47,14 +47,19 @@ class Results(NamedTuple):
     paper_durations: bool
 
 
-def write_results(results: Results, folder: Path) -> str:
+FILES = ("table3.json", "table3.md", "table3.csv", "table3.png")
+
+
+def write_results(results: Results, folder: Path, source: Path | None = None, force: bool = False) -> str:
     """Write the four files in `folder`, and return the tables as text."""
     figures = _figures(results)
     tables = list(_tables(figures))
-    write_text(folder / "table3.json", json.dumps(figures, indent=1) + "\n")
-    write_text(folder / "table3.md", render_tables(results.source, tables, markdown=True))
-    write_text(folder / "table3.csv", _csv(figures))
-    _plot(figures, folder / "table3.png")
+    outputs = Outputs(force=force)
+    as_json, as_markdown, as_csv, as_picture = (folder / name for name in FILES)
+    outputs.write(as_json, json.dumps(figures, indent=1) + "\n", source)
+    outputs.write(as_markdown, render_tables(results.source, tables, markdown=True), source)
+    outputs.write(as_csv, _csv(figures), source)
+    _plot(figures, as_picture, outputs, source)
     return render_tables(results.source, tables, markdown=False)
 
 
@@ -247,7 +252,7 @@ def _csv(figures: Figures) -> str:
     return text.getvalue()
 
 
-def _plot(figures: Figures, path: Path) -> None:
+def _plot(figures: Figures, path: Path, outputs: Outputs, source: Path | None) -> None:
     try:
         from matplotlib.figure import Figure
     except ImportError:
@@ -274,5 +279,5 @@ def _plot(figures: Figures, path: Path) -> None:
         )
         axes.set(title=f"μ{rate[-1]}: mean of the items, %", ylim=(0, 100))
     axes.legend()
-    with atomic(path) as draft:
+    with outputs.draft(path, source) as draft:
         figure.savefig(draft, format="png", dpi=120)

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError, VisemicError
 from visemic.data.files.disk import content_hash
-from visemic.data.labels import Labels, save_labels
+from visemic.data.files.protection import Outputs
+from visemic.data.files.stale import kept_current, withdraw
+from visemic.data.labels import Labels, render_labels
+from visemic.data.track import Track
 from visemic.decoding.files import Outcome
 from visemic.decoding.request import Request
 from visemic.labelling.alignment import align_clip, pronounced
@@ -22,35 +27,46 @@ from visemic.runtime.workers import Workers
 log = logging.getLogger("visemic")
 
 
-def write_alignments(corpus: Corpus, folder: Path | None, workers: Workers, cache: Cache) -> list[Path]:
+def write_alignments(
+    corpus: Corpus, folder: Path | None, workers: Workers, cache: Cache, outputs: Outputs
+) -> list[Path]:
     """Returns the files written. A clip that fails is logged, and the others go on."""
-    results = workers.map(partial(_write_alignment, folder, cache), corpus.clips, "Aligning")
     written = []
-    for result in results:
-        if isinstance(result, VisemicError):
-            log.error("%s", result)
-        elif result:
-            written.append(result)
+    with kept_current(folder, [corpus.root]) if folder else nullcontext():
+        results = workers.map(partial(_write_alignment, folder, cache, outputs), corpus.clips, "Aligning")
+        for result in results:
+            if isinstance(result, VisemicError):
+                log.error("%s", result)
+            elif result:
+                written.append(result)
     return written
 
 
-def _write_alignment(folder: Path | None, cache: Cache, clip: Clip) -> Path | None:
+def _write_alignment(folder: Path | None, cache: Cache, outputs: Outputs, clip: Clip) -> Path | None:
     """None if the clip's labels are already where they would be written."""
+    name = f"{clip.name}.TextGrid"
+    path = folder / name if folder else clip.path.with_name(name.rpartition("/")[2])
+    try:
+        labels = _timed_labels(clip, cache)
+    except InputError:
+        withdraw(path, clip.path)
+        raise
+    if path.resolve() == labels.path.resolve() and labels == clip.labels():
+        return None
+    outputs.reading(labels.path).write(path, render_labels(labels, labels.visemes[-1].end), clip.path)
+    return path
+
+
+def _timed_labels(clip: Clip, cache: Cache) -> Labels:
     alignment = align_clip(clip, cache)
     if alignment is None:
         raise InputError(clip.path, f"has no transcript; put its words in {clip.path.stem}.txt beside it")
-    labels = alignment.labels
-    if not labels.visemes:
+    if not alignment.labels.visemes:
         raise InputError(clip.path, "has no sound to align; `visemic train` takes it as it is")
     if alignment.doubts:
         where = ", ".join(f"{start:.0f}–{end:.0f} s" for start, end in alignment.doubts[:5])
         log.warning("%s: its transcript matches its sound poorly at %s; check there", clip.path, where)
-    name = f"{clip.name}.TextGrid"
-    path = folder / name if folder else clip.path.with_name(name.rpartition("/")[2])
-    if path.resolve() == labels.path.resolve() and labels == clip.labels():
-        return None
-    save_labels(labels, labels.visemes[-1].end, path)
-    return path
+    return alignment.labels
 
 
 def reference_of(cache: Cache, clip: Clip) -> tuple[Labels, bool] | None:
@@ -69,7 +85,8 @@ def score_outcomes(
     corpus: Corpus, outcomes: Sequence[Outcome], request: Request, workers: Workers
 ) -> Evaluation:
     """Score the clips that have labels. Those that cannot be scored are listed in the result."""
-    tracks = {outcome.name: outcome.track for outcome in outcomes if outcome.track is not None}
+    names = corpus.lexicon.inventory.names
+    tracks = {name: _in_terms_of(names, track) for name, _, track, _ in outcomes if track is not None}
     clips = [clip for clip in corpus.clips if clip.name in tracks]
     skipped = [str(outcome.error) for outcome in outcomes if outcome.error]
     labelled = [clip for clip in clips if _has_labels(clip)]
@@ -82,10 +99,18 @@ def score_outcomes(
         elif reference:
             seen = content_hash(clip.path) in trained
             scores[seen].append(ClipScore(clip.name, tracks[clip.name], reference[0], seen, reference[1]))
-    names = corpus.lexicon.inventory.names
     return Evaluation(
         names, tuple(scores[False]), tuple(scores[True]), request.grammar is not None, tuple(skipped)
     )
+
+
+def _in_terms_of(names: tuple[str, ...], track: Track) -> Track:
+    """Number the visemes as the labels do. One that they lack is scored as the one that it exports as."""
+    visemes = []
+    for viseme in track:
+        name = viseme.name if viseme.name in names else track.standard_name(viseme)
+        visemes.append(replace(viseme, id=names.index(name), name=name))
+    return replace(track, visemes=tuple(visemes))
 
 
 def _has_labels(clip: Clip) -> bool:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from visemic.data.errors import InputError, UsageError
-from visemic.data.files.disk import File
+from visemic.data.files.disk import File, absolute
 from visemic.data.files.folders import distinct_names, find_media
 
 
@@ -35,8 +36,23 @@ def name_inputs(
             files[file] = file.name if file == path else file.relative_to(path).as_posix()
     written = list(files.values())
     if len(paths) > 1 and len({name.casefold() for name in written}) < len(written):
-        by_place = {Path(os.path.abspath(file)): file for file in files}  # noqa: PTH100
+        by_place = {absolute(file): file for file in files}
         common = os.path.commonpath([place.parent for place in by_place])
         files = {file: place.relative_to(common).as_posix() for place, file in by_place.items()}
         written = list(files.values())
     return dict(zip(distinct_names(written), files, strict=True))
+
+
+def by_home(paths: Sequence[Path], files: Iterable[Path]) -> dict[Path, dict[str, Path]]:
+    """Group the inputs' files by the folder whose lexicon and transcripts apply, under their names in it.
+
+    That is the folder that was named, or else the file's own.
+    """
+    folders, homes = {path for path in paths if path.is_dir()}, defaultdict(list)
+    for file in files:
+        homes[next(filter(folders.__contains__, file.parents), file.parent)].append(file)
+    grouped = {}
+    for home, members in homes.items():
+        names = distinct_names([file.relative_to(home).as_posix() for file in members])
+        grouped[home] = dict(zip(names, members, strict=True))
+    return grouped

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from visemic.data.errors import UsageError
+from visemic.data.errors import UsageError, logging_failure
+from visemic.data.files.disk import utf8
+from visemic.data.files.protection import Outputs
+from visemic.data.files.stale import kept_current
 from visemic.runtime.inputs import is_one_file
 
 DEFAULT_FOLDER = "out"
@@ -41,10 +46,23 @@ class Destination:
         """Where the output of the input `name` belongs."""
         return self.path if self.is_file else self.path / (name + suffix)
 
+    def kept_current(self, inputs: Sequence[Path]) -> AbstractContextManager[None]:
+        """Wrap a run, so that a folder of outputs holds nothing stale from `inputs` afterwards."""
+        return nullcontext() if self.is_file or self.printed else kept_current(self.path, inputs)
+
+
+def write_tree(fill: Callable[[Path], object], folder: Path, outputs: Outputs) -> None:
+    """Let `fill` write many files in a scratch folder, and copy each into `folder` by the rule."""
+    with TemporaryDirectory(prefix="visemic-") as scratch:
+        fill(Path(scratch))
+        for file in sorted(filter(Path.is_file, Path(scratch).rglob("*"))):
+            with logging_failure():
+                outputs.write(folder / file.relative_to(scratch), file.read_bytes())
+
 
 def print_text(text: str) -> None:
     """Write UTF-8 to standard output, whatever the locale."""
-    rest = memoryview(text.encode(errors="backslashreplace"))
+    rest = memoryview(utf8(text))
     while rest:  # an unbuffered stream may take only a part
         rest = rest[sys.stdout.buffer.write(rest) :]
     sys.stdout.buffer.flush()

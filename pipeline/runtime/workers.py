@@ -5,7 +5,9 @@ from __future__ import annotations
 import logging
 import math
 import os
+import shutil
 import signal
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +18,7 @@ from functools import cache, partial
 from itertools import chain
 from multiprocessing import active_children, parent_process
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -29,6 +31,9 @@ Result = TypeVar("Result")
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_SCRATCH_PREFIX = "visemic-scratch-"
+_ABANDONED_SCRATCH_SECONDS = 7 * 24 * 3600
+"""Longer than any training."""
 _FEW_ITEMS = 8
 """Unless asked, so few are not worth the start-up of more processes."""
 
@@ -81,7 +86,8 @@ class Workers:
         try:
             if parent:
                 parent.mkdir(parents=True, exist_ok=True)
-            return TemporaryDirectory(prefix="visemic-", dir=parent)
+            _sweep_scratch(parent or Path(gettempdir()))
+            return TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=parent)
         except OSError as error:
             raise VisemicError(f"no scratch folder could be made for training: {error}") from error
 
@@ -120,6 +126,14 @@ class Workers:
             finally:
                 for _, future in running:
                     future.cancel()
+
+
+def _sweep_scratch(parent: Path) -> None:
+    """A run that was killed outright leaves its pictures of mouths behind."""
+    for folder in parent.glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _ABANDONED_SCRATCH_SECONDS:
+                shutil.rmtree(folder)
 
 
 def _usable_cores() -> int:

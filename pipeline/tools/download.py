@@ -5,11 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
+import math
 import re
-import shutil
+import time
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from email.utils import mktime_tz, parsedate_tz
+from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from urllib.error import HTTPError
@@ -18,9 +21,10 @@ from urllib.request import Request, urlopen
 from tqdm import tqdm
 
 from visemic.data.corpus import TRANSCRIPTS
-from visemic.data.errors import InputError, UsageError, VisemicError
+from visemic.data.errors import InputError, UsageError, VisemicError, logging_failure
 from visemic.data.files.archive import DAMAGE
-from visemic.data.files.disk import atomic, file_errors, write_text
+from visemic.data.files.disk import file_errors, write_text
+from visemic.data.files.protection import Outputs
 
 GRID_RECORD = "https://zenodo.org/api/records/3625687"
 GRID_TALKERS = tuple(number for number in range(1, 35) if number != 21)
@@ -39,6 +43,7 @@ _SLOTS = (
 _MAX_CLIP_BYTES = 20_000_000
 """A clip is about 0.4 MB."""
 _ATTEMPTS = 5
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 1, 900
 _TIMEOUT_SECONDS = 60
 
 log = logging.getLogger("visemic")
@@ -62,7 +67,9 @@ def parse_talkers(text: str) -> list[int]:
     return [number for number in GRID_TALKERS if number in numbers]
 
 
-def download_grid(folder: Path, talkers: Iterable[int], *, record: str = GRID_RECORD) -> Path:
+def download_grid(
+    folder: Path, talkers: Iterable[int], *, record: str = GRID_RECORD, force: bool = False
+) -> Path:
     """Fetch each talker's video into `folder/sN`. A rerun carries on where the last one stopped."""
     # A talker's transcripts are written last, and so mark it as complete.
     missing = [f"s{number}" for number in talkers if not (folder / f"s{number}" / TRANSCRIPTS).exists()]
@@ -72,8 +79,8 @@ def download_grid(folder: Path, talkers: Iterable[int], *, record: str = GRID_RE
             raise VisemicError(f"{record}: lists no {talker}.zip")
         archive = folder / f".{talker}.zip.part"
         _fetch(f"{record}/files/{talker}.zip/content", archive, *published[f"{talker}.zip"])
-        _unpack(archive, folder / talker)
-        archive.unlink()
+        if _unpack(archive, folder / talker, Outputs(force=force)):
+            archive.unlink()
     if not (folder / "lexicon.dict").exists():
         write_text(folder / "lexicon.dict", _BRITISH_LETTERS)
     log.info("%s", GRID_CREDIT)
@@ -88,17 +95,52 @@ def _get(url: str, offset: int = 0) -> Iterator[HTTPResponse]:
             yield response
     except (OSError, HTTPException) as error:
         cause = error if isinstance(error, HTTPError) else getattr(error, "reason", error)
-        raise ConnectionFault(f"{url}: {cause}; run the command again to carry on") from error
+        fault = ConnectionFault(f"{url}: {cause}; run the command again to carry on")
+        if isinstance(error, HTTPError):
+            fault.wait_seconds = _wanted_wait(error)
+        raise fault from error
 
 
 class ConnectionFault(VisemicError):
     """Trying again may help."""
 
+    wait_seconds = 0.0
+    """How long the server wants to be left alone."""
+
+
+def _wanted_wait(error: HTTPError) -> float:
+    """Retry-After is a number of seconds or a date. A refusal that waiting cannot mend is for ever."""
+    if error.code not in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) and error.code < 500:
+        return math.inf
+    asked = error.headers.get("Retry-After", "").strip()
+    if asked.isdecimal():
+        return float(asked)
+    date = parsedate_tz(asked)
+    return mktime_tz(date) - time.time() if date else 0.0
+
+
+def _wait(fault: ConnectionFault, failures: int) -> None:
+    """Wait twice as long after each failure in a row, or as long as the server asks. At last, give up."""
+    seconds = max(fault.wait_seconds, _FIRST_WAIT_SECONDS * 2 ** (failures - 1) if failures else 0)
+    if failures == _ATTEMPTS or seconds > _LONGEST_WAIT_SECONDS:
+        raise fault
+    if seconds:
+        log.info("The server is busy or out of reach; trying again in %.0f s", seconds)
+        time.sleep(seconds)
+
+
+def _listing(record: str, failures: int = 0) -> bytes:
+    try:
+        with _get(record) as response:
+            return response.read(10_000_000)
+    except ConnectionFault as fault:
+        _wait(fault, failures + 1)
+    return _listing(record, failures + 1)
+
 
 def _published_files(record: str) -> dict[str, tuple[int, str]]:
     """Each file's size and MD5."""
-    with _get(record) as response:
-        listing = response.read(10_000_000)
+    listing = _listing(record)
     try:
         files = json.loads(listing)["files"]
         return {file["key"]: (int(file["size"]), file["checksum"].removeprefix("md5:")) for file in files}
@@ -114,10 +156,9 @@ def _fetch(url: str, path: Path, size: int, md5: str) -> None:
     while (before := path.stat().st_size) < size:
         try:
             _append(url, path, before, size)
-        except ConnectionFault:
+        except ConnectionFault as fault:
             failures = 0 if path.stat().st_size > before else failures + 1
-            if failures == _ATTEMPTS:
-                raise
+            _wait(fault, failures)
     with path.open("rb") as file:
         checksum = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
     if checksum != md5:
@@ -139,20 +180,24 @@ def _append(url: str, path: Path, offset: int, size: int) -> None:
                 bar.update(len(chunk))
 
 
-def _unpack(archive: Path, folder: Path) -> None:
-    """A member is taken only if its name spells a sentence, and is written under that name alone."""
-    rows = {}
+def _unpack(archive: Path, folder: Path, outputs: Outputs) -> bool:
+    """Unpack the members whose names spell a sentence, under those names alone. Says if all were written."""
+    rows, unwritten = {}, set()
     try:
         with zipfile.ZipFile(archive) as members:
             for member in members.infolist():
                 name, _, suffix = member.filename.rpartition("/")[2].partition(".")
                 sentence = grid_sentence(name)
                 if sentence and suffix == "mpg" and member.file_size <= _MAX_CLIP_BYTES:
-                    with atomic(folder / f"{name}.mpg") as draft, draft.open("wb") as clip:
-                        shutil.copyfileobj(members.open(member), clip)
                     rows[name] = f"{name}\t{sentence}\n"
+                    unwritten.add(name)
+                    with logging_failure():
+                        outputs.write(folder / f"{name}.mpg", members.read(member))
+                        unwritten.remove(name)
     except DAMAGE as error:
         raise InputError(archive, f"cannot be unpacked: {error}") from error
     if not rows:
         raise InputError(archive, "holds no GRID clips")
-    write_text(folder / TRANSCRIPTS, "clip\ttext\n" + "".join(rows[name] for name in sorted(rows)))
+    if not unwritten:
+        write_text(folder / TRANSCRIPTS, "clip\ttext\n" + "".join(rows[name] for name in sorted(rows)))
+    return not unwritten

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +13,20 @@ from pathlib import Path
 from typing import Any
 
 from visemic.data.corpus import Clip, Corpus, nearest_lexicon
-from visemic.data.errors import InputError, UsageError, VisemicError
-from visemic.data.files.disk import atomic, write_text
-from visemic.data.files.protection import check_output
-from visemic.data.formats.arrays import ARRAY_FORMATS, MANIFEST_SUFFIX, MP4_MARK, kaldi_key, save_frames
-from visemic.data.frames import why_unread
+from visemic.data.errors import InputError, UsageError, VisemicError, logging_failure
+from visemic.data.files.disk import file_errors
+from visemic.data.files.protection import Outputs
+from visemic.data.files.stale import withdraw
+from visemic.data.formats.arrays import (
+    ARRAY_FORMATS,
+    HTK_MOST_VALUES,
+    LABELS_SUFFIX,
+    MANIFEST_SUFFIX,
+    TIMES_SUFFIX,
+    save_frames,
+)
+from visemic.data.formats.recognisers import kaldi_key
+from visemic.data.frames import spooled, why_unread
 from visemic.runtime.cache import Cache
 from visemic.runtime.inputs import name_inputs
 from visemic.runtime.outputs import Destination
@@ -46,6 +56,7 @@ def export_features(
     *,
     format: str | None = None,
     face: int | None = None,
+    force: bool = False,
     workers: Workers = Workers(None),  # noqa: B008
     cache: Cache = Cache(),  # noqa: B008
 ) -> Path:
@@ -60,6 +71,8 @@ def export_features(
         raise UsageError(f"choose the features' format with -f, from {', '.join(ARRAY_FORMATS)}")
     if format == "mp4" and stage.name != "crops":
         raise UsageError("only --stage crops can be written as mp4")
+    if format == "htk" and stage.name == "crops" and (stage.side or math.inf) ** 2 > HTK_MOST_VALUES:
+        raise UsageError("HTK cannot read frames so large; give --size 34 or less, or another format")
     if format == "mp4" and not stage.fps:
         stage = replace(stage, fps=_USUAL_FPS)
     in_corpus = _corpus_clips(inputs, destination.path) if stage.name in LABELLED_STAGES else {}
@@ -80,23 +93,36 @@ def export_features(
         )
         for name, path in name_inputs(inputs, Path(output)).items()
     ]
+    outputs = Outputs([stage.model_path, *filter(Path.is_dir, inputs)], force)
     done, failures = [], []
-    results = workers.map(partial(_export, stage, format, face, cache), clips, "Exporting")
-    for clip, result in zip(clips, results, strict=True):
-        if isinstance(result, VisemicError):
-            log.error("%s", result)
-            failures.append({"name": clip.name, "error": str(result)})
-            continue
-        for warning in result["warnings"]:
-            log.warning("%s: %s", clip.path, warning)
-        done.append(
-            (clip, {"name": clip.name, "file": clip.target.relative_to(stem.parent).as_posix()} | result)
-        )
+    with destination.kept_current(inputs):
+        results = workers.map(partial(_export, stage, format, face, cache, outputs), clips, "Exporting")
+        for clip, result in zip(clips, results, strict=True):
+            if isinstance(result, VisemicError):
+                log.error("%s", result)
+                failures.append({"name": clip.name, "error": str(result)})
+            else:
+                for warning in result["warnings"]:
+                    log.warning("%s: %s", clip.path, warning)
+                file = clip.target.relative_to(stem.parent).as_posix()
+                done.append((clip, {"name": clip.name, "file": file} | result))
+            for unmade in _unmade(clip, result):
+                withdraw(unmade, clip.path)
     if format == "kaldi":
-        _write_script(Path(f"{stem}.scp"), [clip for clip, _ in done])
+        with logging_failure():
+            script = Path(f"{stem}.scp")
+            outputs.write(script, _script(script, [clip for clip, _ in done]))
     listing = manifest | {"clips": [row for _, row in done], "failures": failures}
-    write_text(path := Path(f"{stem}{MANIFEST_SUFFIX}"), json.dumps(listing, indent=1) + "\n")
+    outputs.write(path := Path(f"{stem}{MANIFEST_SUFFIX}"), json.dumps(listing, indent=1) + "\n")
     return path
+
+
+def _unmade(clip: _Clip, result: dict[str, Any] | VisemicError) -> list[Path]:
+    """The files that an earlier run may have written for the clip, and for which this one has nothing."""
+    labels, times = clip.target.with_suffix(LABELS_SUFFIX), clip.target.with_suffix(TIMES_SUFFIX)
+    if isinstance(result, dict):
+        return [] if result["labelled"] else [labels]
+    return [clip.target, labels, times] if isinstance(result, InputError) and result.path == clip.path else []
 
 
 def _corpus_clips(inputs: Sequence[Path], exclude: Path) -> dict[Path, Clip]:
@@ -109,20 +135,19 @@ def _corpus_clips(inputs: Sequence[Path], exclude: Path) -> dict[Path, Clip]:
     return {clip.path: clip for clip in clips}
 
 
-def _export(stage: Stage, format: str, face: int | None, cache: Cache, clip: _Clip) -> dict[str, Any]:
-    from visemic.stages.media import has_mark
-
-    if not (format == "mp4" and has_mark(clip.target, MP4_MARK)) or clip.target.samefile(clip.path):
-        check_output(clip.target, [clip.path, stage.model_path])
-    recording = Recording(clip.path, face=face)
-    frames, labels = stage.read(recording, cache), None
-    if not frames.found.any():
-        raise InputError(clip.path, why_unread(frames.clarity, "no face"))
-    try:
-        labels = stage.labels(clip.in_corpus, frames, recording, cache) if clip.in_corpus else None
-    except InputError as error:
-        recording.warnings.append(f"exported without labels: {error.cause}")
-    save_frames(frames, clip.target, format, clip.name, labels)
+def _export(
+    stage: Stage, format: str, face: int | None, cache: Cache, outputs: Outputs, clip: _Clip
+) -> dict[str, Any]:
+    recording, labels = Recording(clip.path, face=face), None
+    with file_errors(clip.target, "cannot be written: "), spooled(stage.blocks(recording, cache)) as frames:
+        if not frames.found.any():
+            raise InputError(clip.path, why_unread(frames.clarity, "no face"))
+        try:
+            labels = stage.labels(clip.in_corpus, frames, recording, cache) if clip.in_corpus else None
+        except InputError as error:
+            recording.warnings.append(f"exported without labels: {error.cause}")
+        draft = partial(outputs.draft, source=clip.path)
+        save_frames(frames, clip.target, format, clip.name, draft, labels=labels, mfcc=stage.name == "mfcc")
     return {
         "source": str(clip.path),
         "content_hash": recording.key,
@@ -133,7 +158,7 @@ def _export(stage: Stage, format: str, face: int | None, cache: Cache, clip: _Cl
     }
 
 
-def _write_script(path: Path, clips: list[_Clip]) -> None:
+def _script(path: Path, clips: list[_Clip]) -> bytes:
     """Kaldi runs an entry that begins or ends with a bar. Ours begin at the root and end in an offset."""
     lines = []
     for clip in clips:
@@ -142,5 +167,4 @@ def _write_script(path: Path, clips: list[_Clip]) -> None:
             log.error("%s", InputError(clip.path, f"is left out of {path.name}; remove the line break"))
         else:
             lines.append(b"%s %s:%d\n" % (key, place, len(key) + 1))
-    with atomic(path) as draft:
-        draft.write_bytes(b"".join(sorted(lines)))
+    return b"".join(sorted(lines))

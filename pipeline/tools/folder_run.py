@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from visemic import api
 from visemic.data.corpus import Corpus
-from visemic.data.errors import UsageError
-from visemic.data.files.disk import write_text
-from visemic.data.files.protection import check_output
-from visemic.decoding.files import Outcome, decode_files
+from visemic.data.errors import UsageError, logging_failure
+from visemic.data.files.protection import Outputs
+from visemic.data.files.stale import kept_current, withdraw
+from visemic.decoding.batch import Task, decode_tasks
+from visemic.decoding.files import Outcome
 from visemic.decoding.request import make_request
 from visemic.labelling.references import score_outcomes
-from visemic.runtime.outputs import Destination
+from visemic.runtime.outputs import Destination, write_tree
 from visemic.runtime.workers import Workers
 from visemic.tools.report import write_report
 from visemic.tools.tracks import TrackWriter, logged
@@ -23,6 +24,7 @@ from visemic.tools.tracks import TrackWriter, logged
 SYNTHETIC = "SYNTHETIC DEMO: a drawn talker. Its scores say nothing of accuracy on people."
 SCORES, REPORT, MODEL = "report.scores", "report.html", "model.npz"
 """None ends in .json, so none can take the name of a clip's track."""
+DEMO = "demo"
 
 log = logging.getLogger("visemic")
 
@@ -43,37 +45,48 @@ def run_folder(
     grammar: Path | None = None,
     workers: Workers,
     cache: bool = True,
+    force: bool = False,
 ) -> Run:
     """With no `videos`, a demo corpus is drawn, and a model is trained on it unless one is given."""
     if train and model:
         raise UsageError("give a corpus to train on or a model, not both")
-    title, lines = f"visemic: {videos}", []
+    title, lines, trained_on = f"visemic: {videos}", [], train
     if videos is None:
         from visemic.synthetic import draw_corpus
 
-        log.info("Drawing the demo corpus in %s", output / "demo")
-        drawn = draw_corpus(output / "demo")
-        videos, title, lines = drawn.test, SYNTHETIC, [SYNTHETIC]
+        log.info("Drawing the demo corpus in %s", output / DEMO)
+        videos, title, lines = output / DEMO / "test", SYNTHETIC, [SYNTHETIC]
+        write_tree(draw_corpus, output / DEMO, Outputs(force=force))
         if not (train or model):
-            train = drawn.train
-    corpus = Corpus.open(videos, exclude=output)
+            train = output / DEMO / "train"
+    corpus, outputs = Corpus.open(videos, exclude=output), Outputs((videos, train, model, grammar), force)
     if train:
-        check_output(model := output / MODEL)
-        api.train(train, jobs=workers.jobs, scheduler=workers.scheduler, cache=cache).save(model)
+        outputs.check(model := output / MODEL, trained_on)
+        trained = api.train(train, jobs=workers.jobs, scheduler=workers.scheduler, cache=cache)
+        with outputs.draft(model, trained_on) as draft:
+            trained.save(draft)
         lines.append(f"Model: {model}")
     request = make_request(videos, model=model, grammar=grammar, cache=cache)
-    decoded = decode_files(request, {clip.name: clip.path for clip in corpus.clips}, workers)
-    writer = TrackWriter(Destination(output), "json", protected=[grammar])
-    outcomes = list(logged(map(writer.write, decoded)))
+    decoded = decode_tasks([Task(clip.name, clip.path, request) for clip in corpus.clips], workers)
+    writer, outcomes, done = TrackWriter(Destination(output), ["json"], outputs=outputs), [], 0
+    with kept_current(output, [videos]):
+        for outcome in logged(decoded):
+            done += writer.write(outcome)
+            outcomes.append(outcome)
     evaluation = score_outcomes(corpus, outcomes, request, workers)
     for line in evaluation.skipped[sum(bool(outcome.error) for outcome in outcomes) :]:
         log.warning("Not scored: %s", line)
     scored = bool(evaluation.clips or evaluation.seen)
     if scored:
         figures = {"synthetic": title == SYNTHETIC, **evaluation.figures()}
-        write_text(output / SCORES, json.dumps(figures, indent=1) + "\n")
+        with logging_failure():
+            outputs.write(output / SCORES, json.dumps(figures, indent=1) + "\n")
         lines.append(evaluation.summary())
-    write_report(output / REPORT, outcomes, evaluation if scored else None, title)
-    done = sum(outcome.track is not None for outcome in outcomes)
-    lines += [f"Tracks: {done} of {len(outcomes)} clips, in {output}", f"Report: {output / REPORT}"]
+    else:
+        withdraw(output / SCORES, None, "no clip was scored")
+    lines.append(f"Tracks: {done} of {len(outcomes)} clips, in {output}")
+    with logging_failure():
+        with outputs.draft(output / REPORT) as draft:
+            write_report(draft, outcomes, evaluation if scored else None, title)
+        lines.append(f"Report: {output / REPORT}")
     return Run(outcomes, "\n".join(lines))

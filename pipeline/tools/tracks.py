@@ -5,16 +5,19 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from visemic import api
 from visemic.data.errors import InputError, UsageError
 from visemic.data.files.folders import MEDIA_SUFFIXES, find_files
-from visemic.data.files.protection import check_output
-from visemic.data.formats import FORMATS, format_of, render_track, save_track, suffix_of
+from visemic.data.files.protection import Outputs
+from visemic.data.files.stale import withdraw
+from visemic.data.formats import FORMATS, format_of, render_track, suffix_of
 from visemic.data.formats.arrays import MANIFEST_SUFFIX
+from visemic.data.formats.placed import placed
+from visemic.data.segments import Timeline
 from visemic.data.track import Track, load_track
 from visemic.decoding.files import Outcome
 from visemic.runtime.inputs import is_one_file, name_inputs
@@ -22,38 +25,56 @@ from visemic.runtime.outputs import Destination, print_text
 
 Settings = dict[str, float | None]
 """Of an animation format: `fps` and `hold_seconds`."""
+_WORD_OPTIONS = ("grammar", "transcript", "transcripts")
 
 log = logging.getLogger("visemic")
 
 
 @dataclass(frozen=True)
 class TrackWriter:
-    """Writes tracks in one format, and never over one of `protected`."""
+    """Writes tracks in some formats. Each format gets those of the settings that it has."""
 
     destination: Destination
-    format: str
+    formats: Sequence[str]
     settings: Settings = field(default_factory=dict)
-    protected: Sequence[Path | None] = ()
+    outputs: Outputs = field(default_factory=Outputs)
 
     def __post_init__(self) -> None:
-        render_track(
-            Track("", 0, ()), self.format, **self.settings
-        )  # refuses a wrong setting before the work
+        """Refuse a wrong setting before the work."""
+        for format in self.formats:
+            self._render(Track("", 0, ()), format)
 
-    def write(self, outcome: Outcome) -> Outcome:
-        """Write the outcome's track. An output that cannot be written fails its own clip and no other."""
-        if outcome.track is None:
-            return outcome
+    def write(self, outcome: Outcome) -> bool:
+        """Write the outcome's track, and say if all went well. A file that is kept costs no other."""
+        name, path, track, _ = outcome
         if self.destination.printed:
-            print_text(render_track(outcome.track, self.format, **self.settings))
-            return outcome
-        path = self.destination.file_for(outcome.name, suffix_of(self.format))
-        try:
-            check_output(path, [outcome.path, *self.protected])
-            save_track(outcome.track, path, format=self.format, **self.settings)
-        except InputError as error:
-            return outcome._replace(track=None, error=error)
-        return outcome
+            if track is not None:
+                print_text(self._render(track, self.formats[0]))
+            return track is not None
+        key = None if self.destination.is_file else name
+        done = track is not None
+        for format in self.formats:
+            target = self.destination.file_for(name, suffix_of(format))
+            if track is None:
+                withdraw(target, path)
+                continue
+            content = self._render(placed(track, key, target.parent), format)
+            try:
+                self.outputs.write(target, content, path)
+            except InputError as error:
+                log.error("%s", error)
+                done = False
+        return done
+
+    def _render(self, track: Timeline, format: str) -> str:
+        """A setting that no format has is passed on, to be refused."""
+        others = {key for other in self.formats for key in _settings_of(other)} - set(_settings_of(format))
+        settings = {key: value for key, value in self.settings.items() if key not in others}
+        return render_track(track, format, **settings)
+
+
+def _settings_of(format: str) -> tuple[str, ...]:
+    return next(each.options for each in FORMATS.values() if each.suffix == suffix_of(format))
 
 
 def logged(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
@@ -68,43 +89,66 @@ def logged(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
 
 
 def decode_tracks(
-    inputs: Sequence[Path], output: str | None, format: str | None, settings: Settings, **options: Any
+    inputs: Sequence[Path],
+    output: str | None,
+    formats: Sequence[str],
+    settings: Settings,
+    *,
+    force: bool = False,
+    **options: Any,
 ) -> None:
-    """Decode the inputs with the `options` of `api.decode_all`, and write their tracks."""
+    """Decode each input once, with the `options` of `api.decode_all`, and write its track in each format."""
     piped = is_one_file(inputs) and (str(inputs[0]) == "-" or inputs[0].is_fifo())
-    if piped and not (output or format or options["grammar"] or options["transcript"]):
+    if piped and not (output or formats or any(options[name] for name in _WORD_OPTIONS)):
         _print_live(inputs[0], options)
         return
-    destination, format = _choose(inputs, output, format)
-    if destination.is_file and not format:
+    destination, formats = _choose(inputs, output, formats)
+    if destination.is_file and not formats:
         raise UsageError(f"{destination.path}: its extension names no format; choose one with -f")
-    protected = [options[name] for name in ("model", "grammar", "transcript", "lexicon")]
-    writer = TrackWriter(destination, format or "json", settings, protected)
-    if destination.is_file:
-        check_output(destination.path, [*inputs, *protected])
+    word_files = [options[name] for name in ("model", "grammar", "transcript", "lexicon")]
+    outputs = Outputs([*word_files, *filter(Path.is_dir, inputs)], force)
+    writer = TrackWriter(destination, formats or ["json"], settings, outputs)
+    if piped and destination.is_file:
+        outputs.check(destination.path, inputs[0])
     outcomes = api.decode_all(inputs, exclude=destination.path, **options)
-    done = sum(outcome.track is not None for outcome in logged(map(writer.write, outcomes)))
-    if not is_one_file(inputs):
+    with destination.kept_current(inputs):
+        done = sum(map(writer.write, logged(outcomes)))
+    if not is_one_file(inputs) or formats[1:]:
         log.info("Wrote %d tracks to %s", done, destination.path)
 
 
 def convert_tracks(
-    inputs: Sequence[Path], output: str | None, format: str | None, settings: Settings
+    inputs: Sequence[Path],
+    output: str | None,
+    formats: Sequence[str],
+    settings: Settings,
+    *,
+    force: bool = False,
 ) -> None:
-    """Write saved JSON tracks in another format."""
-    destination, format = _choose(inputs, output, format)
-    if not format:
+    """Write saved JSON tracks in other formats."""
+    destination, formats = _choose(inputs, output, formats)
+    if not formats:
         raise UsageError(f"choose a format with -f, from {', '.join(FORMATS)}; or features with --stage")
-    writer = TrackWriter(destination, format, settings)
-    for outcome in map(writer.write, _saved_tracks(inputs, destination.path)):
-        if outcome.error:
-            log.error("%s", outcome.error)
+    writer = TrackWriter(destination, formats, settings, Outputs(force=force))
+    saved = name_inputs(inputs, destination.path, _find_tracks)
+    with destination.kept_current(inputs):
+        for outcome in _saved_tracks(saved):
+            if outcome.error:
+                log.error("%s", outcome.error)
+            writer.write(outcome)
 
 
-def _choose(inputs: Sequence[Path], output: str | None, format: str | None) -> tuple[Destination, str | None]:
+def _choose(
+    inputs: Sequence[Path], output: str | None, formats: Sequence[str]
+) -> tuple[Destination, list[str]]:
     named = format_of(output or "")
     destination = Destination.choose(output, inputs, known_suffix=bool(named))
-    return destination, format or (named if destination.is_file else None)
+    distinct = list({suffix_of(format): format for format in formats}.values())
+    if len(distinct) < 2:
+        return destination, distinct or ([named] if named and destination.is_file else [])
+    if destination.is_file:
+        raise UsageError(f"{destination.path}: several formats need a folder, not a file")
+    return replace(destination, printed=False), distinct
 
 
 def _print_live(pipe: Path, options: dict[str, Any]) -> None:
@@ -113,9 +157,9 @@ def _print_live(pipe: Path, options: dict[str, Any]) -> None:
         print(json.dumps(fields), flush=True)
 
 
-def _saved_tracks(inputs: Sequence[Path], exclude: Path | None = None) -> Iterator[Outcome]:
-    """Each track in some files and folders, or why it cannot be read."""
-    for name, path in name_inputs(inputs, exclude, _find_tracks).items():
+def _saved_tracks(files: dict[str, Path]) -> Iterator[Outcome]:
+    """The track in each file, or why it cannot be read."""
+    for name, path in files.items():
         if path.suffix.lower() in MEDIA_SUFFIXES:
             raise UsageError(f"{path}: is a recording; `decode` makes its track, and --stage its features")
         try:

@@ -25,7 +25,7 @@ def folder(drawn, tmp_path, monkeypatch):
 
 
 def written(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*.*"))
+    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("[!.]*.*"))
 
 
 def test_one_input_prints_its_track(folder, cli):

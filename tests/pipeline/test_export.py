@@ -2,12 +2,14 @@ import csv
 import json
 import shutil
 import struct
+import tracemalloc
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 
+from visemic.data.frames import Frames
 from visemic.data.labels import render_labels
 from visemic.data.language.inventory import MPEG4
 from visemic.data.scoring import spoken
@@ -69,7 +71,7 @@ def test_a_folder_of_tracks_converts_past_a_bad_one_and_keeps_its_inputs(tmp_pat
     (tmp_path / "in/bad.json").write_text("{")
     result = cli("export", tmp_path / "in", "-f", "vtt", "-o", tmp_path / "out")
     assert result.code == 1 and result.err.startswith(f"{tmp_path}/in/bad.json, line 1: is not JSON")
-    assert sorted(path.name for path in (tmp_path / "out").rglob("*.*")) == ["a.vtt", "z.vtt"]
+    assert sorted(path.name for path in (tmp_path / "out").rglob("[!.]*.*")) == ["a.vtt", "z.vtt"]
     assert "is an input" in cli("export", tmp_path / "in/z.json", "-o", tmp_path / "in/z.json").err
 
 
@@ -111,10 +113,10 @@ def test_the_other_formats_hold_the_same_numbers(clip, tmp_path, cli, stage):
     assert header[:4] == ["start", "end", "found", "f0"] and np.allclose(cells, np.hstack([timing, rows]))
     assert np.allclose(table(tmp_path / f"{stem}.times.csv")[1], timing)
     assert np.allclose(kaldi_matrices(tmp_path / f"{stage}.scp")["ana/my%20č%25"], rows)
-    htk, discrete = (tmp_path / f"{stem}.htk").read_bytes(), stage == "symbols"
-    period, width = 400_000 if stage == "contours" else 200_000, rows.shape[1] * (2 if discrete else 4)
-    assert struct.unpack(">iihh", htk[:12]) == (frames.size, period, width, 10 if discrete else 9)
-    assert np.allclose(np.frombuffer(htk[12:], ">i2" if discrete else ">f4"), rows.ravel() + discrete)
+    htk, counted_from = (tmp_path / f"{stem}.htk").read_bytes(), stage == "symbols"
+    period, width = 400_000 if stage == "contours" else 200_000, rows.shape[1] * 4
+    assert struct.unpack(">iihh", htk[:12]) == (frames.size, period, width, 9)
+    assert np.allclose(np.frombuffer(htk[12:], ">f4"), rows.ravel() + counted_from)
 
 
 def test_sound_gives_mfcc_and_a_clip_without_it_is_listed(clip, tmp_path, cli):
@@ -128,7 +130,7 @@ def test_sound_gives_mfcc_and_a_clip_without_it_is_listed(clip, tmp_path, cli):
 
 def test_one_recording_can_go_to_a_named_file(clip, tmp_path, cli):
     assert cli("export", clip, "--stage", "contours", "-o", tmp_path / "lips.ark").code == 0
-    names = sorted(path.name for path in tmp_path.iterdir())
+    names = sorted(path.name for path in tmp_path.glob("[!.]*"))
     assert names == ["lips.ark", "lips.manifest.json", "lips.scp", "lips.times.csv"]
 
 
@@ -180,3 +182,23 @@ def test_the_measures_follow_the_jaw_the_lips_and_the_head(tmp_path):
     )
     assert spread["lip_width"] > rest["lip_width"] > rounded["lip_width"]
     assert rolled["roll"] == pytest.approx(12, abs=3) and right["yaw"] > 5 > -5 > left["yaw"]
+
+
+@pytest.mark.parametrize("format", ["kaldi", "htk", "npz"])
+def test_a_long_export_is_never_held_whole(tmp_path, cli, monkeypatch, format):
+    blocks, width = 30, 1000
+
+    def many(*_):
+        edges = np.arange(blocks * 500 + 1) / 50
+        for first in range(0, blocks * 500, 500):
+            times = edges[first : first + 501]
+            yield Frames(times[:-1], times[1:], np.ones(500, "f4"), np.ones((500, width)))
+
+    write_wav(tmp_path / "a.wav", np.zeros(10))
+    monkeypatch.setattr(Stage, "_video_blocks", many)
+    Stage("pca")
+    tracemalloc.start()
+    code = cli("export", tmp_path / "a.wav", "--stage", "pca", "-f", format, "-o", tmp_path).code
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert code == 0 and peak < blocks * 500 * width * 8 / 2

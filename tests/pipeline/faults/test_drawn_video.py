@@ -196,7 +196,7 @@ def test_each_unusable_file_gets_one_line_and_the_rest_finish(encode, said, tmp_
     }
     for line, (name, cause) in zip(result.err.splitlines()[:-1], causes.items(), strict=True):
         assert line.startswith(f"{tmp_path / name}.mp4: ") and cause in line
-    assert (result.code, [path.name for path in (tmp_path / "out").iterdir()]) == (1, ["good.json"])
+    assert (result.code, [path.name for path in (tmp_path / "out").glob("[!.]*")]) == (1, ["good.json"])
 
 
 def test_frames_over_the_limit_are_refused(encode, said, tmp_path, cli, monkeypatch):

@@ -96,6 +96,16 @@ def test_a_stop_takes_the_workers_with_it(start, clips, endless, tmp_path, numbe
     assert run.returncode == 128 + number
 
 
+def test_training_leaves_no_pictures_of_mouths_behind(drawn, tmp_path):
+    (abandoned := tmp_path / "visemic-scratch-old").mkdir()
+    os.utime(abandoned, (0, 0))
+    command = [sys.executable, "-m", "visemic", "train", drawn.train, "-o", tmp_path / "a.npz", "--no-cache"]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}) as run:
+        wait_for(lambda: any(tmp_path.glob("visemic-*/*")))
+        run.terminate()
+    assert run.returncode == 128 + signal.SIGTERM and not any(tmp_path.glob("visemic-*"))
+
+
 def test_a_full_disk_fails_cleanly_and_the_rerun_is_whole(start, undisturbed, tmp_path):
     run = start("out", "-j", "1", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
     *lines, _ = run.communicate(timeout=120)[1].splitlines()

@@ -67,6 +67,6 @@ def test_decoding_into_a_corpus_spares_its_labels_and_finishes_the_rest(clips, t
     (tmp_path / "a.TextGrid").write_text("mine")
     for _ in range(2):
         result = cli("decode", tmp_path, "-o", tmp_path, "-f", "textgrid")
-        assert result.code == 1 and result.err.count("never overwritten") == 1
+        assert result.code == 1 and result.err.count("is an input") == 1
     assert (tmp_path / "a.TextGrid").read_text() == "mine"
     assert sorted(path.stem for path in tmp_path.glob("*.TextGrid")) == ["a", "b.mov", "b.mp4"]

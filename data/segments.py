@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -18,6 +19,8 @@ class Viseme:
     id: int
     name: str
     confidence: float = 1.0
+    intensity: float | None = None
+    """How strongly it is made, from 0 to 1. It is None in silence, and where nothing was measured."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +87,11 @@ class Timeline:
         """The visemes and the gaps, in order."""
         segments: list[Viseme | Gap] = [*self.visemes, *self.gaps]
         return sorted(segments, key=lambda segment: (segment.start, segment.end))
+
+    def word_at(self, time: float) -> Word | None:
+        """The word that is being said at this time, if any."""
+        place = bisect_right(self.words, time, key=lambda word: word.start) - 1
+        return self.words[place] if place >= 0 and time < self.words[place].end else None
 
     def standard_name(self, segment: Viseme | Gap) -> str:
         """The MPEG-4 viseme to show for a segment. In a gap the mouth rests."""

@@ -1,4 +1,4 @@
-"""A track: a timeline that can be saved in any format, and loaded from our JSON."""
+"""A track: a timeline that can be saved in any format, and loaded from those that people edit."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from visemic.data.files.text import read_text
-from visemic.data.formats import save_track
+from visemic.data.formats import Setting, read_timeline, save_track
 from visemic.data.formats.native import parse_timeline
 from visemic.data.segments import Timeline
 
@@ -16,14 +15,17 @@ from visemic.data.segments import Timeline
 class Track(Timeline):
     """What `decode` returns. Iterating over it gives its visemes."""
 
-    def save(self, path: str | PathLike[str], *, format: str | None = None) -> None:
-        """Write the track in `format`, or in the one that the extension names."""
-        save_track(self, path, format=format)
+    def save(self, path: str | PathLike[str], *, format: str | None = None, **settings: Setting) -> None:
+        """Write the track in `format`, or in the one that the extension names.
+
+        The animation formats take some of `fps`, `hold_seconds`, `shapes`, `rig` and `avatar`.
+        """
+        save_track(self, path, format=format, **settings)
 
 
 def load_track(path: str | PathLike[str]) -> Track:
-    """Read a track that was saved as our JSON."""
-    return parse_track(read_text(Path(path)), Path(path))
+    """Read a track that was saved as JSON, TextGrid, ELAN, CSV or TSV, with any edits made since."""
+    return Track(**vars(read_timeline(Path(path))))
 
 
 def parse_track(text: str, path: Path) -> Track:

@@ -1,47 +1,61 @@
-"""Track formats: one small writer each, imported when it is used."""
+"""Track formats: one small writer each, and a reader for those that people edit, imported when used."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib import import_module
-from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from visemic.data.errors import UsageError
-from visemic.data.files.disk import write_text
+from visemic.data.errors import InputError, UsageError
+from visemic.data.files.disk import File, atomic, write_text
 from visemic.data.files.protection import check_output
 from visemic.data.segments import Timeline
 
+Setting = float | File | None
+"""The value of `fps`, `hold_seconds`, `shapes`, `rig` or `avatar`. None means the default."""
+
 
 class Format(NamedTuple):
-    """A track format: its extension, its writer and the settings that it takes."""
+    """A track format: its extension, its writer, the settings that it takes, and its reader."""
 
     suffix: str
     writer: str
-    """A module of this package and a function in it."""
+    """A module of this package and a function in it, as is `reader`."""
     options: tuple[str, ...] = ()
+    reader: str | None = None
 
 
+_CUES = ("hold_seconds", "shapes")
 FORMATS = {
-    "json": Format(".json", "native.render_json"),
-    "tsv": Format(".tsv", "tables.render_tsv"),
-    "csv": Format(".csv", "tables.render_csv"),
-    "textgrid": Format(".TextGrid", "praat.render_textgrid"),
-    "elan": Format(".eaf", "elan.render_elan"),
+    "json": Format(".json", "native.render_json", reader="native.read_json"),
+    "tsv": Format(".tsv", "tables.render_tsv", reader="tables.read_segments"),
+    "csv": Format(".csv", "tables.render_csv", reader="tables.read_segments"),
+    "textgrid": Format(".TextGrid", "praat.render_textgrid", reader="praat.read_textgrid"),
+    "elan": Format(".eaf", "elan.render_elan", reader="elan_reader.read_elan"),
     "mlf": Format(".mlf", "recognisers.render_mlf"),
     "ctm": Format(".ctm", "recognisers.render_ctm"),
     "vtt": Format(".vtt", "web.render_vtt"),
     "polly": Format(".marks", "web.render_polly"),
     "talkinghead": Format(".talkinghead.json", "web.render_talkinghead"),
-    "rhubarb-tsv": Format(".rhubarb.tsv", "rhubarb.render_tsv", ("hold_seconds",)),
-    "rhubarb-json": Format(".rhubarb.json", "rhubarb.render_json", ("hold_seconds",)),
-    "rhubarb-xml": Format(".xml", "rhubarb.render_xml", ("hold_seconds",)),
-    "moho": Format(".dat", "rhubarb.render_moho", ("fps", "hold_seconds")),
-    "opentoonz": Format(".opentoonz.dat", "rhubarb.render_opentoonz", ("fps", "hold_seconds")),
-    "curves": Format(".curves.csv", "tables.render_curves", ("fps",)),
+    "rhubarb-tsv": Format(".rhubarb.tsv", "rhubarb.render_tsv", _CUES),
+    "rhubarb-json": Format(".rhubarb.json", "rhubarb.render_json", _CUES),
+    "rhubarb-xml": Format(".xml", "rhubarb.render_xml", _CUES),
+    "moho": Format(".dat", "rhubarb.render_moho", ("fps", *_CUES)),
+    "opentoonz": Format(".opentoonz.dat", "rhubarb.render_opentoonz", ("fps", *_CUES)),
+    "curves": Format(".curves.csv", "blend_shapes.render_curves", ("fps", "rig")),
+    "arkit": Format(".arkit.csv", "blend_shapes.render_arkit", ("fps",)),
+    "vrm": Format(".vrm.csv", "blend_shapes.render_vrm", ("fps",)),
+    "oculus": Format(".oculus.csv", "blend_shapes.render_oculus", ("fps",)),
+    "gltf": Format(".glb", "gltf.render_gltf", ("fps", "rig", "avatar")),
 }
+EDITABLE = tuple(name for name, format in FORMATS.items() if format.reader)
+"""The formats that are read back."""
 
 _ALIASES = {"eaf": "elan", "webvtt": "vtt", "dat": "moho", "xml": "rhubarb-xml", "rhubarb": "rhubarb-tsv"}
+_ALIASES |= {"glb": "gltf"}
+_SUFFIXES = {format.suffix.lower(): name for name, format in FORMATS.items()}
+_SUFFIXES |= {".gltf": "gltf", ".vrm": "gltf"}
 _RANGES = {"fps": (1, 1000), "hold_seconds": (0, 1)}
 
 
@@ -57,32 +71,56 @@ def suffix_of(format: str) -> str:
     return _named(format).suffix
 
 
-def format_of(path: str | PathLike[str]) -> str | None:
+def options_of(format: str) -> tuple[str, ...]:
+    """The settings that the format with this name or alias takes."""
+    return _named(format).options
+
+
+def format_of(path: File) -> str | None:
     """The format that the file's extension names, if any."""
     name = Path(path).name.lower()
-    fitting = [key for key, format in FORMATS.items() if name.endswith(format.suffix.lower())]
-    return max(fitting, key=lambda key: len(suffix_of(key)), default=None)
+    return _SUFFIXES.get(max(filter(name.endswith, _SUFFIXES), key=len, default=""))
 
 
-def render_track(track: Timeline, format: str, **options: float | None) -> str:
-    """The file's text. The animation formats take `fps` or `hold_seconds`; None means the default."""
-    chosen, given = _named(format), {key: value for key, value in options.items() if value is not None}
-    for key, value in given.items():
-        if key not in chosen.options:
-            raise UsageError(f"the {format} format has no {key.removesuffix('_seconds')} setting")
-        if not _RANGES[key][0] <= value <= _RANGES[key][1]:
-            raise UsageError("{} is {}; wanted {} to {}".format(key, value, *_RANGES[key]))
-    module, function = chosen.writer.split(".")
-    return getattr(import_module(f"{__name__}.{module}"), function)(track, **given)
+def render_track(track: Timeline, format: str, **options: Setting) -> str:
+    """Give the file's text. For `gltf` that is glTF's JSON form, with its buffer inside it."""
+    return _function(_named(format).writer)(track, **_checked(format, options))
 
 
-def save_track(
-    track: Timeline, path: str | PathLike[str], *, format: str | None = None, **options: float | None
-) -> None:
+def save_track(track: Timeline, path: File, *, format: str | None = None, **options: Setting) -> None:
     """Write the track in `format`, or in the one that the extension names."""
-    format = format or format_of(path)
+    format, path = format or format_of(path), Path(path)
     if not format:
         raise UsageError(f"{path}: its extension names no format; choose one of {', '.join(FORMATS)}")
-    text = render_track(track, format, **options)
-    check_output(path, [track.source])
-    write_text(Path(path), text)
+    given = _checked(format, options)
+    check_output(path, [track.source, given.get("rig"), given.get("avatar")])
+    if _named(format) is not FORMATS["gltf"] or path.suffix.lower() == ".gltf":
+        write_text(path, render_track(track, format, **given))
+        return
+    content = _function("gltf.render_glb")(track, as_vrm=path.suffix.lower() == ".vrm", **given)
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
+def read_timeline(path: Path) -> Timeline:
+    """Read a track in the editable format that its extension names, or else in our JSON."""
+    format = format_of(path) or "json"
+    reader = FORMATS[format].reader
+    if not reader:
+        raise InputError(path, f"the {format} format cannot be read back; give one of {', '.join(EDITABLE)}")
+    return _function(reader)(path)
+
+
+def _checked(format: str, options: dict[str, Any]) -> dict[str, Any]:
+    given = {key: value for key, value in options.items() if value is not None}
+    for key, value in given.items():
+        if key not in options_of(format):
+            raise UsageError(f"the {format} format has no {key.removesuffix('_seconds')} setting")
+        if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
+            raise UsageError("{} is {}; wanted {} to {}".format(key, value, *_RANGES[key]))
+    return given
+
+
+def _function(name: str) -> Callable[..., Any]:
+    module, function = name.split(".")
+    return getattr(import_module(f"{__name__}.{module}"), function)

@@ -1,14 +1,23 @@
-"""Tables for spreadsheets, R and pandas."""
+"""A track as a table, for spreadsheets, R and pandas."""
 
 from __future__ import annotations
 
 import csv
 import io
-import math
-from bisect import bisect_right
+import json
+from itertools import groupby
+from pathlib import Path
 
-from visemic.data.language.inventory import MPEG4
-from visemic.data.segments import Gap, Timeline
+from visemic.data.errors import InputError
+from visemic.data.files.migrations import Tree
+from visemic.data.formats.edits import TOLERANCE_SECONDS
+from visemic.data.formats.native import about, parse_about, timeline_of
+from visemic.data.segments import Gap, Timeline, Viseme
+from visemic.data.spreadsheets import inert, parse_number, read_table
+
+_COLUMNS = ("start", "end", "id", "viseme", "confidence", "word", "gap")
+_COLUMNS_FOR_READING_BACK = ("intensity", "duration", "word_start", "word_end", "about")
+_NUMBERS = ("start", "end", "confidence", "intensity", "duration", "word_start", "word_end")
 
 
 def render_tsv(track: Timeline) -> str:
@@ -22,36 +31,77 @@ def render_csv(track: Timeline) -> str:
 
 
 def _render_segments(track: Timeline, delimiter: str) -> str:
-    text, starts = io.StringIO(), [word.start for word in track.words]
-    table = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    table.writerow(["start", "end", "id", "viseme", "confidence", "word", "gap"])
-    for segment in track.timeline():
-        middle, times = (segment.start + segment.end) / 2, (f"{segment.start:.3f}", f"{segment.end:.3f}")
-        place = bisect_right(starts, middle) - 1
-        word = inert(track.words[place].word) if place >= 0 and middle < track.words[place].end else ""
-        if isinstance(segment, Gap):
-            table.writerow([*times, "", "", "", word, inert(segment.reason)])
-        else:
-            table.writerow([*times, segment.id, inert(segment.name), f"{segment.confidence:.3f}", word, ""])
-    return text.getvalue()
-
-
-def inert(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    cell = " ".join(cell.replace("\0", " ").split())
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
-
-
-def render_curves(track: Timeline, fps: float = 30) -> str:
-    """One row a frame, and one column a viseme in the Oculus SDK's order."""
-    import numpy as np
-
-    from visemic.data.curves import weight_curves
-
-    times = np.arange(math.floor(track.duration * fps + 1e-6) + 1) / fps
+    rows = [_segment_cells(segment) | _word_cells(segment, track) for segment in track.timeline()]
+    if rows:
+        rows[0]["about"] = json.dumps(about(track))
     text = io.StringIO()
-    table = np.column_stack([times, weight_curves(track, times)])
-    np.savetxt(
-        text, table, ["%.4f"] + ["%.3f"] * len(MPEG4), ",", header=",".join(["time", *MPEG4]), comments=""
+    table = csv.DictWriter(
+        text, (*_COLUMNS, *_COLUMNS_FOR_READING_BACK), delimiter=delimiter, lineterminator="\n"
     )
+    table.writeheader()
+    table.writerows(rows)
     return text.getvalue()
+
+
+def _segment_cells(segment: Viseme | Gap) -> dict[str, str]:
+    start, end = round(segment.start, 3), round(segment.end, 3)
+    cells = {"start": f"{start:.3f}", "end": f"{end:.3f}", "duration": f"{end - start:.3f}"}
+    if isinstance(segment, Gap):
+        return cells | {"gap": inert(segment.reason)}
+    cells |= {"id": str(segment.id), "viseme": inert(segment.name), "confidence": f"{segment.confidence:.3f}"}
+    if segment.intensity is not None:
+        cells["intensity"] = f"{segment.intensity:.3f}"
+    return cells
+
+
+def _word_cells(segment: Viseme | Gap, track: Timeline) -> dict[str, str]:
+    word = track.word_at((segment.start + segment.end) / 2)
+    if word is None:
+        return {}
+    return {"word": inert(word.word), "word_start": f"{word.start:.3f}", "word_end": f"{word.end:.3f}"}
+
+
+def read_segments(path: Path) -> Timeline:
+    """Read a table back. It needs the columns `start`, `end` and `viseme`, in any order."""
+    (header_line, header), *lines = read_table(path)
+    names = [name.lower() for name in header]
+    if not {"start", "end", "viseme"} <= set(names):
+        raise InputError(
+            path, 'is not a track: it needs the columns "start", "end" and "viseme"', header_line
+        )
+    rows = [_row(dict(zip(names, cells, strict=True)), path, line) for line, cells in lines]
+    rows.sort(key=lambda row: row["start"])
+    whole = next((row["about"] for row in rows if "about" in row), "")
+    tree = {"source": str(path), "duration": 0} | parse_about(whole, path)
+    last_end = max((row["end"] for row in rows), default=0)
+    if last_end > tree["duration"] + TOLERANCE_SECONDS:
+        tree["duration"] = last_end
+    tree["visemes"] = [{"viseme": ""} | row for row in rows if not _is_gap(row)]
+    tree["gaps"] = [row | {"reason": row["gap"]} for row in rows if _is_gap(row)]
+    tree["words"] = _words(rows)
+    tree["written_ends"] = [row[edge] for row in rows if _is_unmoved(row) for edge in ("start", "end")]
+    return timeline_of(tree, path)
+
+
+def _row(cells: dict[str, str], path: Path, line: int) -> Tree:
+    filled = {name: cell for name, cell in cells.items() if cell or name in ("start", "end")}
+    return filled | {name: parse_number(filled[name], path, line) for name in _NUMBERS if name in filled}
+
+
+def _is_gap(row: Tree) -> bool:
+    return "gap" in row and "viseme" not in row
+
+
+def _is_unmoved(row: Tree) -> bool:
+    return "duration" in row and abs(row["end"] - row["start"] - row["duration"]) < TOLERANCE_SECONDS
+
+
+def _words(rows: list[Tree]) -> list[Tree]:
+    """A word whose times are not given lasts as long as its rows."""
+    words = []
+    for (word, _), group in groupby(rows, key=lambda row: (row.get("word"), row.get("word_start"))):
+        run = list(group)
+        if word:
+            start, end = run[0].get("word_start", run[0]["start"]), run[-1].get("word_end", run[-1]["end"])
+            words.append({"start": start, "end": end, "word": word})
+    return words

@@ -30,7 +30,10 @@ def decode_recording(request: Request, recording: Recording) -> Track:
     """Decode one recording, or take its track from the cache."""
 
     def compute() -> str:
-        return render_track(request.decoder(recording.path).track(recording, request.cache), "json")
+        from visemic.decoding.measured import measured_track
+
+        track = measured_track(request.decoder(recording.path), recording, request.cache)
+        return render_track(track, "json")
 
     text = request.cache.remember("tracks", stage_key(recording.key, "tracks", request.key), compute)
     return replace(parse_track(text, recording.path), source=str(recording.path))

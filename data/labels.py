@@ -16,6 +16,7 @@ from visemic.data.files.text import read_lines, read_text
 from visemic.data.files.textgrid import MARK_TIER, Interval, Tiers, fill_holes, read_tiers, render_tiers
 from visemic.data.language.inventory import SILENCE_NAME, Inventory
 from visemic.data.language.lexicon import Entries, Lexicon
+from visemic.data.language.script import Token, plain_tokens, script_tokens
 from visemic.data.segments import Viseme, Word
 
 GRID_TICKS_PER_SECOND = 25_000
@@ -46,6 +47,13 @@ class Labels:
     clip: Path | None = field(default=None, compare=False)
     lexicon_path: Path = field(default=Path("lexicon.dict"), compare=False)
     """Where new words belong."""
+    script: tuple[Token, ...] = field(default=(), compare=False)
+    """From a transcript: all that is written. `words` has the usual reading of what is surely speech."""
+
+    @property
+    def tokens(self) -> tuple[Token, ...]:
+        """What an aligner is given."""
+        return self.script or plain_tokens(self.words)
 
     @property
     def timed_by_sound(self) -> bool:
@@ -81,9 +89,12 @@ def read_labels(path: Path, inventory: Inventory, entries: Entries | None = None
 
 def transcript_labels(path: Path, lines: Iterable[tuple[int, str]], lexicon: Lexicon) -> Labels | None:
     """The words on some numbered lines, or None if there are none."""
-    placed = [(word, number) for number, line in lines for word in lexicon.words_in(line)]
-    words, numbers = tuple(word for word, _ in placed), tuple(number for _, number in placed)
-    return Labels(path, words, lines=numbers) if words else None
+    placed = [(token, number) for number, line in lines for token in script_tokens(line, lexicon)]
+    said = [(word, number) for token, number in placed if not token.optional for word in token.readings[0]]
+    if not said:
+        return None
+    words, numbers = zip(*said, strict=True)
+    return Labels(path, words, lines=numbers, script=tuple(token for token, _ in placed))
 
 
 def render_labels(labels: Labels, duration: float) -> str:

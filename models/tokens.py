@@ -128,7 +128,7 @@ def _floor(hypotheses: Ints, best: float, beam: float, most: int) -> float:
 
 @kernel()
 def _best_gain(hypotheses: Ints, scores: Floats, language: Language, best: float) -> float:
-    """What the leading hypothesis gains by staying put. With the floor moved by this, one path always lives."""
+    """What the leading hypothesis gains by staying put. The floor moves with it, so a path always lives."""
     for hypothesis in hypotheses:
         for state in range(3):
             if hypothesis.scores[state] == best:
@@ -269,14 +269,17 @@ def collect(tokens: Tokens) -> None:
 def best_ending(language: Language, tokens: Tokens) -> tuple[int, int, int]:
     """The node, the word and the trace before it of the best path. A word that was cut off is UNKNOWN."""
     tree, counts = language.tree, tokens.counts[0]
-    best, ending = IMPOSSIBLE, (0, 0, 0)
+    best, best_node, best_word, best_before = IMPOSSIBLE, 0, UNKNOWN, 0
     for hypothesis in tokens.hypotheses[counts.frames % 2, : counts.hypotheses]:
-        node, state = hypothesis.node, hypothesis.scores.argmax()
-        before, score = hypothesis.traces[state], hypothesis.scores[state]
-        if (broken := score + language.weight * language.first_unknown) > best:
-            best, ending = broken, (node, UNKNOWN, before)
-        for word in tree.words[tree.first_words[node] : tree.first_words[node + 1]]:
-            gain = word_score(language, word, tokens.traces[before]) - tree.look_ahead[node]
-            if score + language.weight * gain > best:
-                best, ending = score + language.weight * gain, (node, int(word), before)
-    return ending
+        node, score, before = hypothesis.node, IMPOSSIBLE, 0
+        for state in range(3):
+            if hypothesis.scores[state] > score:
+                score, before = hypothesis.scores[state], hypothesis.traces[state]
+        word, gain = UNKNOWN, language.first_unknown
+        for ending in tree.words[tree.first_words[node] : tree.first_words[node + 1]]:
+            own = word_score(language, ending, tokens.traces[before]) - tree.look_ahead[node]
+            if own > gain:
+                word, gain = ending, own
+        if score + language.weight * gain > best:
+            best, best_node, best_word, best_before = score + language.weight * gain, node, word, before
+    return best_node, best_word, best_before

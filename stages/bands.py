@@ -9,7 +9,15 @@ import numpy as np
 
 from visemic.data.arrays import Floats
 from visemic.data.frames import Frames, with_context
-from visemic.stages.spectra import TINY, loud_means, mean_context, mel_filters, power_spectra
+from visemic.stages.spectra import (
+    DIGITAL_SILENCE,
+    FAINT,
+    TINY,
+    loud_means,
+    mean_context,
+    mel_filters,
+    power_spectra,
+)
 
 RATE_HZ = 16_000
 BANDS = 64
@@ -18,6 +26,7 @@ FLOOR = 1e-6
 """Of a band's power, as a share of the speaker's usual power in all bands."""
 CENTRE, SPREAD = -7.0, 4.0
 """These bring the log powers to about −1 to 1."""
+_LEAST_POWER = np.exp(DIGITAL_SILENCE)
 
 
 def bands_of_windows(windows: Floats, rate_hz: int) -> Floats:
@@ -33,7 +42,12 @@ def features(blocks: Iterable[Frames], *, live: bool = False) -> Iterator[Frames
     The second is less the mean shape, which takes out the microphone and much of the voice.
     """
     before, after = mean_context(live)
-    return with_context(blocks, before, after, partial(_normalised, after=after))
+    marked = (block._replace(clarity=_clarity(block.values)) for block in blocks)
+    return with_context(marked, before, after, partial(_normalised, after=after))
+
+
+def _clarity(powers: Floats) -> Floats:
+    return np.where(powers.sum(axis=1) > _LEAST_POWER, np.float32(1), np.float32(FAINT))
 
 
 def _normalised(frames: Frames, wanted: slice, after: int) -> Floats:

@@ -19,6 +19,8 @@ PRE_EMPHASIS = 0.97
 TINY = np.finfo(np.float32).eps
 DIGITAL_SILENCE = -12.0
 """A log energy far below that of one 16-bit step."""
+FAINT = 0.01
+"""The clarity of a frame of digital silence. It reads as a pause, unless there are lips to go by."""
 LOUDNESS_POWER = 0.35
 MEAN_FRAMES_BEFORE = 300
 MEAN_FRAMES_AFTER = 200

@@ -91,6 +91,10 @@ class Lexicon:
         """Whether English spelling gives a fair idea of how the word is said."""
         return self.english and word.isascii() and any(map(str.isalnum, word))
 
+    def can_say(self, word: str) -> bool:
+        """Whether the word is in the dictionary, or can be guessed."""
+        return bool(self.pronunciations(word)) or self.can_guess(word)
+
     def viseme_pronunciations(self, word: str) -> list[tuple[int, ...]]:
         """The word's different strings of viseme ids."""
         return list(dict.fromkeys(map(self.inventory.ids_of, self.pronunciations(word))))

@@ -52,7 +52,7 @@ def decode_tasks(tasks: Sequence[Task], workers: Workers) -> Iterator[Outcome]:
             yield Outcome(task.name, task.path, None, task.request)
         elif isinstance(result, InputError) and Path(result.path) == task.path:
             yield Outcome(task.name, task.path, None, result)
-        elif task.request.forced and not isinstance(result, InputError | UsageError):
+        elif task.request.script and not isinstance(result, InputError | UsageError):
             yield Outcome(task.name, task.path, None, InputError(task.path, str(result)))
         else:
             raise result

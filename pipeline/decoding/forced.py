@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from visemic.data.arrays import Floats
 from visemic.data.frames import Frames
 from visemic.data.language.grammar import Grammar
@@ -49,12 +51,12 @@ def align_phones(
 
     The model may be of another language: each phoneme is read as the nearest viseme that it has.
     """
-    nearest = [viseme or _UNSEEN for viseme in lexicon.inventory.nearest_in(model.inventory)]
+    symbol_of = model.word_symbols(lexicon.inventory)
+    unseen = int(np.flatnonzero(model.word_visemes == _UNSEEN)[-1])
     ways: dict[str, dict[Symbols, Pronunciation]] = {word: {} for word in words}
-    for word, by_visemes in ways.items():
+    for word, by_symbols in ways.items():
         for phonemes in lexicon.pronunciations(word):
-            visemes = tuple(nearest[viseme] for viseme in lexicon.inventory.ids_of(phonemes))
-            by_visemes.setdefault(visemes, phonemes)
+            by_symbols.setdefault(tuple(symbol_of[phoneme] or unseen for phoneme in phonemes), phonemes)
     scores = (model.for_words(model.score_block(block), block) for block in blocks)
     alignment = force_align(model.word_hmms, [words], ways.__getitem__, scores, pruning)
     if not alignment:

@@ -18,7 +18,7 @@ _LEAST_SECONDS = 0.3
 
 
 class FreeLoop:
-    """A loop over a model's visemes, or over the symbols of other `hmms`. It serves any number of searches."""
+    """A loop over a model's visemes, or over those of other `hmms`. It serves any number of searches."""
 
     def __init__(self, model: Model, hmms: HmmSet | None = None) -> None:
         self._hmms, self._pruning = hmms or model.hmms, model.pruning

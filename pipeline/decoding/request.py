@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from visemic.bundled import BUNDLED, check_medium, medium_of
+from visemic.bundled import BUNDLED, WHISPER, check_medium, medium_of
 from visemic.data.corpus import nearest_lexicon
 from visemic.data.errors import InputError, UsageError
-from visemic.data.files.disk import File, file_errors
+from visemic.data.files.disk import File, content_hash, file_errors, identity_of
 from visemic.data.labels import Labels, read_labels
 from visemic.data.language.acceptor import MAX_ARCS
 from visemic.data.language.grammar import Grammar, read_grammar
 from visemic.data.language.lexicon import Lexicon, dictionary_key
+from visemic.data.language.script import Token
 from visemic.recognisers.store import as_model, model_key
 from visemic.runtime.cache import Cache, digest
 from visemic.stages.face_models import face_models_key
@@ -26,12 +27,15 @@ from visemic.stages.versions import VERSIONS
 
 if TYPE_CHECKING:
     from visemic.decoding.decoder import Decoder
+    from visemic.decoding.worded import WordSearcher
     from visemic.recognisers.model import Model
 
 MAX_NBEST = 100
 MAX_SCRIPT_WORDS = 100_000
 """About eleven hours of speech."""
 _MAX_SCRIPT_BYTES = 2_000_000
+_NO_OTHER_WORDS: dict[str, Any] = {"grammar": None, "whisper": None, "language_model": None, "free": False}
+"""A file's own script takes the place of what the other files of a run are decoded with."""
 _MOST_DECODERS = 4
 _decoders: dict[tuple[str, str | None], Decoder] = {}
 
@@ -44,8 +48,12 @@ class Request:
     """None takes the bundled model for each input's medium."""
     medium: str | None = None
     grammar: Grammar | None = None
-    forced: bool = False
-    """The grammar is a transcript."""
+    script: tuple[Token, ...] = ()
+    whisper: str | None = None
+    """The name or the folder of a Whisper model, which then writes the script."""
+    language_model: Path | None = None
+    free: bool = False
+    """Search no words. Otherwise a model of English phonemes searches English."""
     lexicon: Lexicon | None = None
     nbest: int = 1
     face: int | None = None
@@ -57,12 +65,20 @@ class Request:
             raise UsageError(f"face is {self.face!r}; faces count from 1, at the left")
         if not (isinstance(self.nbest, Integral) and 1 <= self.nbest <= MAX_NBEST):
             raise UsageError(f"nbest is {self.nbest!r}; wanted a whole number from 1 to {MAX_NBEST}")
-        if self.nbest > 1 and not self.grammar:
+        if self.nbest > 1 and not (self.grammar or self.script):
             raise UsageError("--nbest lists other sentences, so it needs --grammar")
+        words = {"grammar": self.grammar, "transcript": self.script, "transcribe": self.whisper}
+        words |= {"language-model": self.language_model, "free": self.free}
+        if len(given := [name for name, value in words.items() if value]) > 1:
+            raise UsageError(f"give --{given[0]} or --{given[1]}, not both")
+        if self.whisper and self.medium == "video":
+            raise UsageError("--transcribe listens, so it cannot go with --from video")
 
     @property
     def models(self) -> list[Path | Model]:
         """The models that may read an input."""
+        if self.medium == "both":
+            return [*filter(None, [self.model]), *BUNDLED.values()]
         if self.model:
             return [self.model]
         return [path for medium, path in BUNDLED.items() if self.medium in (None, medium)]
@@ -71,23 +87,84 @@ class Request:
     def key(self) -> str:
         """A hash of all that has a say in a track, but for the recording."""
         models = (*map(model_key, self.models), *face_models_key())
-        words = self.grammar and (self.grammar.arcs, tuple(sorted(self.grammar.finals)), dictionary_key())
-        return digest(VERSIONS, models, self.medium, words, self.forced, self.lexicon, self.nbest, self.face)
+        grammar = self.grammar and (self.grammar.arcs, tuple(sorted(self.grammar.finals)))
+        language = self.language_model and content_hash(self.language_model)
+        words = (
+            grammar,
+            self.script,
+            _whisper_key(self.whisper),
+            language,
+            self.free,
+            self.lexicon,
+            dictionary_key(),
+        )
+        return digest(VERSIONS, models, self.medium, words, self.nbest, self.face)
 
     def decoder(self, path: Path) -> Decoder:
         """The decoder for the recording at `path`."""
+        medium = self.medium or (None if self.model else medium_of(path))
+        if medium == "both":
+            from visemic.stages.media import is_pipe
+
+            if is_pipe(path):
+                raise UsageError("--from both reads its input twice, so it needs a file")
+            medium = medium_of(path, both=True)
+        if (self.key, medium) not in _decoders:
+            if len(_decoders) >= _MOST_DECODERS:
+                _decoders.pop(next(iter(_decoders)))
+            _decoders[self.key, medium] = self._assemble(medium)
+        return _decoders[self.key, medium]
+
+    def _assemble(self, medium: str | None) -> Decoder:
+        """Each kind of decoder is imported when it is needed, since a cached track needs none."""
         from visemic.decoding.decoder import Decoder
 
-        medium = self.medium or (None if self.model else medium_of(path))
-        if (self.key, medium) not in _decoders:
-            model = as_model(self.model or BUNDLED[str(medium)])
-            if medium not in (None, model.medium):
-                raise UsageError(f"the model reads {model.medium}, not {medium}")
-            if len(_decoders) >= _MOST_DECODERS:
-                _decoders.clear()
-            decoder = Decoder(model, self.grammar, self.lexicon, forced=self.forced, nbest=self.nbest)
-            _decoders[self.key, medium] = decoder
-        return _decoders[self.key, medium]
+        model = self._model_for("audio" if medium == "both" else medium)
+        make: Callable[[WordSearcher | None], Decoder] = partial(Decoder, model)
+        if medium == "both":
+            from visemic.decoding.both import BothDecoder
+
+            make = partial(BothDecoder, model, self._model_for("video"))
+        if self.whisper and model.medium == "audio":
+            from visemic.decoding.transcriber import Transcriber
+
+            return Transcriber(model, self.whisper, self.lexicon, make)
+        return make(self._words(model))
+
+    def _model_for(self, medium: str | None) -> Model:
+        """With both media, the user's model takes the place of the bundled one of its kind."""
+        model = as_model(self.model or BUNDLED[str(medium)])
+        if medium in (None, model.medium):
+            return model
+        if self.medium != "both":
+            raise UsageError(f"the model reads {model.medium}, not {medium}")
+        other = as_model(BUNDLED[str(medium)])
+        if other.inventory.names != model.inventory.names:
+            raise UsageError(
+                "--from both pairs the model with a bundled one, so it needs MPEG-4's 15 visemes"
+            )
+        return other
+
+    def _words(self, model: Model) -> WordSearcher | None:
+        if self.grammar:
+            from visemic.decoding.sentences import Sentences
+            from visemic.decoding.worded import Pronouncer
+
+            return Sentences(model, self.grammar, Pronouncer(model, self.lexicon), nbest=self.nbest)
+        if self.script:
+            from visemic.decoding.script import Script
+
+            return Script(model, self.script, self.lexicon)
+        if self.language_model or (model.knows_english and not self.free):
+            from visemic.decoding.vocabulary import Vocabulary
+
+            return Vocabulary(model, self.lexicon, self.language_model)
+        return None
+
+
+def _whisper_key(whisper: str | None) -> tuple[object, ...]:
+    files = sorted(Path(whisper).glob("*.safetensors")) if whisper else []
+    return whisper, *(identity_of(file)[1:] for file in files)
 
 
 def make_request(
@@ -97,6 +174,9 @@ def make_request(
     medium: str | None = None,
     grammar: File | Sequence[str] | None = None,
     transcript: File | None = None,
+    transcribe: bool | File = False,
+    language_model: File | None = None,
+    free: bool = False,
     lexicon: File | None = None,
     nbest: int = 1,
     face: int | None = None,
@@ -104,10 +184,19 @@ def make_request(
 ) -> Request:
     """Read a user's word files. Without `lexicon`, the one nearest to the file or folder `near` applies."""
     chosen = Path(model) if isinstance(model, str | PathLike) else model
-    request = Request(chosen, medium, face=face, cache=Cache.open(cache))
+    whisper = WHISPER if transcribe is True else os.fspath(transcribe) if transcribe else None
+    request = Request(
+        chosen,
+        medium or ("audio" if whisper else None),
+        whisper=whisper,
+        language_model=Path(language_model) if language_model else None,
+        free=free,
+        face=face,
+        cache=Cache.open(cache),
+    )
     if lexicon and not Path(lexicon).exists():
         raise InputError(lexicon, "no such lexicon file")
-    if grammar is None and transcript is None:
+    if grammar is None and transcript is None and not (whisper or language_model or lexicon):
         return replace(request, nbest=nbest)
     if grammar is not None and transcript is not None:
         raise UsageError("give a grammar or a transcript, not both")
@@ -115,7 +204,9 @@ def make_request(
     words, lexicon_path = lexicon_for(request, home, lexicon), Path(lexicon or home / "lexicon.dict")
     if transcript is not None:
         script = replace(_transcript(transcript, words), lexicon_path=lexicon_path)
-        return replace(with_script(request, script, words), nbest=nbest)
+        return replace(request, script=with_script(request, script, words).script, lexicon=words, nbest=nbest)
+    if grammar is None:
+        return replace(request, lexicon=words, nbest=nbest)
     sentences = _grammar(grammar, words)
     source = grammar if isinstance(grammar, str | PathLike) else "the list of phrases"
     _check_words(dict.fromkeys(sentences.words), words, source, lexicon_path)
@@ -128,12 +219,12 @@ def with_script(request: Request, script: Labels, lexicon: Lexicon) -> Request:
         raise InputError(script.path, f"has more than the limit of {MAX_SCRIPT_WORDS:,} words; divide it")
     lines = dict.fromkeys(script.words) | dict(zip(script.words, script.lines, strict=False))
     _check_words(lines, lexicon, script.path, script.lexicon_path)
-    return replace(request, grammar=Grammar.of_phrases([script.words]), forced=True, lexicon=lexicon, nbest=1)
+    return replace(request, script=script.tokens, lexicon=lexicon, nbest=1, **_NO_OTHER_WORDS)
 
 
 def _check_words(lines: dict[str, int | None], lexicon: Lexicon, source: File, lexicon_path: Path) -> None:
     for word, line in lines.items():
-        if not lexicon.pronunciations(word) and not lexicon.can_guess(word):
+        if not lexicon.can_say(word):
             raise InputError(source, f'"{word}" is not in the dictionary; add it to {lexicon_path}', line)
 
 

@@ -12,11 +12,13 @@ from visemic.data.arrays import Floats, Ints
 from visemic.data.errors import VisemicError
 from visemic.data.frames import Frames
 from visemic.data.language.lexicon import Lexicon
-from visemic.data.segments import Reading
+from visemic.data.segments import Reading, Span
 from visemic.decoding.words import Symbols
 from visemic.models.search import BestPath
 from visemic.recognisers.confidence import Calibration
 from visemic.recognisers.model import Model
+
+POOR_FIT = "the transcript fits poorly; check that it is this recording's"
 
 
 class FoundWord(NamedTuple):
@@ -42,6 +44,8 @@ class Worded:
     warnings: Sequence[str] = ()
     viseme_calibration: Calibration | None = None
     word_calibration: Calibration | None = None
+    doubts: Sequence[Span] = ()
+    """Where a script and the speech differ."""
 
 
 class WordSearch(Protocol):

@@ -20,9 +20,13 @@ from visemic.data.frames import Frames, join
 from visemic.data.labels import Labels
 from visemic.data.language.grammar import Grammar
 from visemic.data.language.inventory import SILENCE
+from visemic.data.language.script import plain_tokens
 from visemic.data.scoring import ratio_interval, spoken
 from visemic.data.track import Track
 from visemic.decoding.decoder import Decoder
+from visemic.decoding.script import Script
+from visemic.decoding.sentences import Sentences
+from visemic.decoding.worded import Pronouncer
 from visemic.experiments.references import lenient_phones, with_guesses
 from visemic.experiments.tables import render_figures
 from visemic.labelling.alignment import timed_labels
@@ -178,13 +182,16 @@ def _one_in_twenty(model: LipModel, watched: Sequence[Watched], workers: Workers
 
 def _choose(model: LipModel, task: tuple[Watched, list[tuple[str, ...]]]) -> Choice:
     (clip, mouths, reference), grammar = task[0], Grammar.of_phrases(task[1])
-    ranker = Decoder(replace(model, rejection_per_second=np.inf), grammar, clip.lexicon, nbest=2)
+    pronounce = Pronouncer(model, clip.lexicon)
+    ranker = Decoder(
+        model, Sentences(replace(model, rejection_per_second=np.inf), grammar, pronounce, nbest=2)
+    )
     backwards = mouths._replace(clarity=mouths.clarity[::-1], values=mouths.values[::-1])
     ranked, control = (_read(ranker, model, frames) for frames in (mouths, backwards))
     first, first_backwards = (
         tuple(word.word for word in track.words) == reference.words for track in (ranked, control)
     )
-    accepted = not _read(Decoder(model, grammar, clip.lexicon), model, mouths).rejected
+    accepted = not _read(Decoder(model, Sentences(model, grammar, pronounce)), model, mouths).rejected
     probability = ranked.nbest[0].probability if ranked.nbest else 0.0
     return Choice(first, accepted, probability, [word.confidence for word in ranked.words], first_backwards)
 
@@ -193,7 +200,7 @@ def _alignments(model: LipModel, watched: Sequence[Watched]) -> Figures:
     """Each true transcript is aligned to the picture. The words of one that is refused count as missed."""
     tracks, in_time = [], list[bool]()
     for clip, mouths, reference in watched:
-        decoder = Decoder(model, Grammar.of_phrases([reference.words]), clip.lexicon, forced=True)
+        decoder = Decoder(model, Script(model, plain_tokens(reference.words), clip.lexicon))
         tracks.append(track := _read(decoder, model, mouths))
         offset = 0.0
         if model.encoder:

@@ -67,6 +67,8 @@ class Model(ABC):
     medium: ClassVar[str]
     frame_rate_hz: ClassVar[int]
     gap_reason: ClassVar[str]
+    knows_english: ClassVar[bool] = False
+    """It is more accurate when it searches English words than when it decodes freely."""
 
     front_end: str
     """Names the stages whose output the model was trained on."""
@@ -99,10 +101,27 @@ class Model(ABC):
         bias = self.word_bias
         return scores if bias is None else scores + block.found[:, None, None] * bias
 
+    def viseme_posteriors(self, scores: Floats) -> Floats:
+        """(frames, visemes) from what `score_block` gave, all tied states being equally likely beforehand."""
+        weights, members = self._pooling_weights
+        states = np.einsum("fsm,sm->fs", scores, weights) * self.calibration.sharpness
+        visemes = np.exp(np.maximum(states - states.max(axis=1, keepdims=True), -50)) @ members
+        return visemes / visemes.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _pooling_weights(self) -> tuple[Floats, Floats]:
+        members = np.eye(len(self.inventory), dtype=np.float32)[self.state_visemes]
+        return self.hmms.weights[self.state_visemes].astype(np.float32), members
+
     @cached_property
     def state_visemes(self) -> Ints:
         """(tied states,) the viseme that each belongs to."""
         return roots_of(self.hmms.tying) // STATES
+
+    @property
+    def value_visemes(self) -> Ints:
+        """For a model of sound, the viseme of each of the scores that `observe` gives."""
+        return self.state_visemes
 
     @property
     def word_hmms(self) -> HmmSet:

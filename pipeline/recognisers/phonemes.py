@@ -40,6 +40,7 @@ class PhonemeModel(Model):
     medium: ClassVar[str] = "audio"
     frame_rate_hz: ClassVar[int] = spectra.FRAME_RATE_HZ
     gap_reason: ClassVar[str] = "no sound"
+    knows_english: ClassVar[bool] = True
     rate_hz: ClassVar[int] = bands.RATE_HZ
 
     network: SoundNetwork
@@ -68,6 +69,9 @@ class PhonemeModel(Model):
 
     def _log_posteriors(self, frames: Frames, wanted: slice) -> Floats:
         """Steps count from the start of the recording, wherever this block begins."""
+        if (frames.clarity[wanted] <= spectra.FAINT).all():  # a hole in the sound may last for hours
+            silence = np.where(self.value_visemes == SILENCE, 0, _LEAST_LOGIT).astype(np.float32)
+            return np.tile(silence, (wanted.stop - wanted.start, 1))
         skipped = -round(frames.times[0] * self.frame_rate_hz) % STRIDE if wanted.start >= STRIDE else 0
         steps = self.network.run(frames.values[skipped:])
         first, inside = divmod(wanted.start - skipped, STRIDE)
@@ -96,6 +100,11 @@ class PhonemeModel(Model):
     def phonemes(self) -> tuple[str, ...]:
         """In the order of the network's outputs."""
         return SILENCE_NAME, *self.inventory.phonemes
+
+    @cached_property
+    def value_visemes(self) -> Ints:
+        """The viseme of each phoneme's state."""
+        return self._phoneme_visemes.repeat(STATES)
 
     @cached_property
     def word_hmms(self) -> HmmSet:

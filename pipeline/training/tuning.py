@@ -135,12 +135,13 @@ def calibrated(model: AnyModel, verdicts: Sequence[tuple[Viseme, bool]]) -> AnyM
 
 def sentence_trials(model: Model, examples: Sequence[Example], impostors: int) -> list[TrialPair]:
     """Try each example's own string, and the best of the other examples' that are nearest in length."""
-    loop, pruning, pairs = FreeLoop(model), Pruning(10 * model.pruning.beam), []
+    loop, rivals = FreeLoop(model), FreeLoop(model, model.rival_hmms)
+    pruning, pairs = Pruning(10 * model.pruning.beam), []
     strings = [tuple(str(viseme) for viseme in example.visemes if viseme != SILENCE) for example in examples]
     for example, own in zip(examples, strings, strict=True):
         plain = model.score_block(example.frames)
         scores = [model.for_words(plain, example.frames)]
-        free, rival, trials = loop.best([plain]), loop.best(scores), []
+        free, rival, trials = loop.best([plain]), rivals.best(scores), []
         others = [other for other in dict.fromkeys(strings) if other != own]
         others = [others[place] for place in np.argsort([abs(len(other) - len(own)) for other in others])]
         for said in ([own], others[:impostors]):

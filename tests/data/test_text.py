@@ -26,7 +26,9 @@ from visemic.data.language.text import split_words
         ("1st 22nd 30th", "first twenty second thirtieth"),
         ("10:00 9:05", "ten o'clock nine oh five"),
         ("$1 £20 5% R&D", "one dollar twenty pounds five percent r and d"),
-        ("1/2 $1.50 mp3 123456", "1/2 $1.50 mp3 123456"),
+        ("1/2 $1.50 mp3", "one half one dollar fifty mp three"),
+        ("250000 221B 1990s", "two hundred fifty thousand two twenty one b nineteen nineties"),
+        ("$5 million, -5 and 3-5", "five million dollars minus five and three five"),
         ("نعم، لا؟ हिन्दी!", "نعم لا हिन्दी"),
     ],
 )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn import functional
 
@@ -53,7 +54,7 @@ class Batch(NamedTuple):
 def draw_batch(speech: Speech, count: int, frames: int, spliced_share: float) -> Batch:
     """Draw `count` stretches of `frames` frames."""
     sources = spliced(speech, count, round(_FASTEST * frames) + 4, spliced_share)
-    sound = _recorded(speech.sound[sources].flatten(1).float(), speech)
+    sound = _recorded(speech.sound.index_select(0, sources.flatten()).view(count, -1).float(), speech)
     places = _paced(speech.vowels[sources], frames)
     power = _revoiced(power_spectra(sound, places))
     features = normalised(_stretched_bands(power), live=bool(torch.rand(()) < 0.25))
@@ -79,10 +80,10 @@ def spliced(speech: Speech, count: int, frames: int, share: float) -> Tensor:
 def _recorded(sound: Tensor, speech: Speech) -> Tensor:
     """In a room, over a background, through a microphone and a line."""
     count, samples = sound.shape
-    size = 1 << (samples + bands.RATE_HZ // 2).bit_length()
-    room = torch.fft.rfft(_rooms(count, min(size - samples, bands.RATE_HZ)), size)
-    hiss = torch.fft.rfft(torch.randn_like(sound), size) * _curves(count, size // 2 + 1, 6, (-45, 5))
-    hiss *= size / (hiss.norm(dim=1, keepdim=True) * 2**0.5)
+    size = next_fast_len(samples + bands.RATE_HZ, real=True)
+    room = torch.fft.rfft(_rooms(count, bands.RATE_HZ), size)
+    colours = _curves(count, size // 2 + 1, 6, (-45, 5))
+    hiss = torch.randn_like(room) * (colours * size**0.5 / colours.square().mean(dim=1, keepdim=True).sqrt())
     others = _stretches_of(speech.sound.flatten(), count, samples) * _gains(-35, -10, 0.15, count)
     others *= sound.square().mean(dim=1, keepdim=True) > 0.3  # a voice alone is never background
     noise = _stretches_of(speech.noise, count, samples) * _gains(-35, -3, 0.4, count)
@@ -132,7 +133,8 @@ def power_spectra(sound: Tensor, places: Tensor) -> Tensor:
     waves = waves - waves.mean(dim=2, keepdim=True)
     waves = waves - spectra.PRE_EMPHASIS * torch.cat([waves[..., :1], waves[..., :-1]], dim=2)
     taper = torch.hamming_window(_WIDTH, periodic=False, device=DEVICE)
-    return torch.fft.rfft(waves * taper, _FFT).abs().square()
+    spectrum = torch.fft.rfft(waves * taper, _FFT)
+    return spectrum.real.square() + spectrum.imag.square()
 
 
 def _revoiced(power: Tensor) -> Tensor:
@@ -190,7 +192,7 @@ def _masked(features: Tensor) -> Tensor:
 
 def _stretches_of(samples: Tensor, count: int, length: int) -> Tensor:
     firsts = torch.randint(len(samples) - length, (count,), device=DEVICE)
-    return samples.unfold(0, length, 1)[firsts].float()
+    return samples.unfold(0, length, 1).index_select(0, firsts).float()
 
 
 def _curves(count: int, bins: int, deviation_db: float, tilts_db: tuple[float, float]) -> Tensor:

@@ -1,0 +1,86 @@
+"""From each frame's viseme to timed visemes, gaps and words, each with its confidence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from visemic.data.arrays import Floats, Ints
+from visemic.data.frames import GAP_REASONS, Frames
+from visemic.data.language.inventory import SILENCE
+from visemic.data.segments import Gap, Viseme, Word
+from visemic.decoding.worded import Worded
+from visemic.recognisers.confidence import Calibration
+from visemic.recognisers.model import Model
+
+
+class Evidence(NamedTuple):
+    """What a timeline needs of some consecutive frames. Frame i lasts from `clock[i]` to `clock[i + 1]`."""
+
+    posteriors: Floats
+    """(frames, visemes) from each frame alone, all tied states being equally likely beforehand."""
+    clarity: Floats
+    clock: Floats
+
+    @staticmethod
+    def of(model: Model, scores: Floats, block: Frames) -> Evidence:
+        """From a block and what `Model.score_block` gave for it."""
+        return Evidence(model.viseme_posteriors(scores), block.clarity, np.append(block.times[0], block.ends))
+
+    @staticmethod
+    def joined(parts: Iterable[Evidence]) -> Evidence:
+        """Put parts end to end."""
+        posteriors, clarities, clocks = zip(*parts, strict=True)
+        clock = np.concatenate([clocks[0][:1], *(own[1:] for own in clocks)])
+        return Evidence(np.concatenate(posteriors), np.concatenate(clarities), clock)
+
+    def after(self, frames: int) -> Evidence:
+        """Less the first so many frames."""
+        return Evidence(*(column[frames:] for column in self))
+
+
+def timeline_of(
+    model: Model, labels: Ints, evidence: Evidence, calibration: Calibration | None = None
+) -> list[Viseme | Gap]:
+    """Merge the runs of equal labels, which are those of the first frames of `evidence`."""
+    calibration, clarity = calibration or model.calibration, evidence.clarity[: len(labels)]
+    labels = np.where(clarity > 0, labels, clarity.astype(int) - 1)  # each kind of gap is its own below 0
+    starts = np.flatnonzero(np.diff(labels, prepend=labels[0] + 1))
+    lengths = np.diff(starts, append=len(labels))
+    edges = evidence.clock[np.append(starts, len(labels))]
+    mean = np.add.reduceat(evidence.posteriors[np.arange(len(labels)), labels], starts) / lengths
+    calibrated = calibration.apply(labels[starts], mean, np.diff(edges))
+    confidence = np.where(labels[starts] == SILENCE, mean, calibrated)
+    mean_clarity = np.add.reduceat(clarity.clip(0), starts, dtype=float) / lengths
+    confidence *= mean_clarity**calibration.clarity_power
+    times = [round(edge, 6) for edge in edges.tolist()]
+    rows = zip(times, times[1:], labels[starts].tolist(), confidence.round(3).tolist(), strict=False)
+    return [
+        Gap(start, end, GAP_REASONS.get(k + 1, model.gap_reason))
+        if k < 0
+        else Viseme(start, end, k, model.inventory.names[k], sure)
+        for start, end, k, sure in rows
+    ]
+
+
+def timed_words(worded: Worded, timeline: list[Viseme | Gap], clock: Floats) -> tuple[Word, ...]:
+    """Words that look the same share their confidence."""
+    ends = np.array([segment.end for segment in timeline])
+    confidences = np.array([getattr(segment, "confidence", 0.0) for segment in timeline])
+    words = []
+    for word, first, stop, others in worded.words:
+        middles = (clock[first:stop] + clock[first + 1 : stop + 1]) / 2
+        places = np.minimum(np.searchsorted(ends, middles), len(ends) - 1)
+        start, end = round(float(clock[first]), 6), round(float(clock[stop]), 6)
+        chance = confidences[places].mean()
+        if worded.probability is not None:
+            # It is right if the sentence is, or else if all of its own visemes are.
+            chance = worded.probability + (1 - worded.probability) * confidences[np.unique(places)].prod()
+        elif worded.word_calibration:
+            (chance,) = worded.word_calibration.apply(
+                np.zeros(1, int), np.array([chance]), np.array([end - start])
+            )
+        words.append(Word(start, end, word, round(float(chance) / (1 + len(others)), 3), others))
+    return tuple(words)

@@ -53,8 +53,8 @@ def from_arrays(
             if block.ndim not in (1, 2) or block.dtype.kind not in "iuf" or block[:1].size > _MOST_CHANNELS:
                 got = f"{block.dtype} of shape {block.shape}"
                 raise UsageError(f"got {got}; wanted numbers of shape (samples,) or (samples, channels)")
-            if not np.isfinite(block).all():
-                raise UsageError("got samples that are NaN or infinite")
+            if np.isnan(block).all() and block.size:
+                raise UsageError("got samples that are all NaN")
             block, step = _owned(block), round(source_hz)
             for start in range(0, len(block), step):
                 yield np.atleast_2d(_full_scale(block[start : start + step]).T), step

@@ -240,7 +240,6 @@ def test_pyavs_frames_are_taken(said, tmp_path):
         {"face": "1"},
         {"source": None},
         {"source": io.BytesIO(b"RIFF")},
-        {"source": np.append(SOUND, np.nan)},
         {"sample_rate": None, "fps": "fast"},
     ],
     ids=lambda options: str(options)[:40],

@@ -31,7 +31,8 @@ _WORD_BEAM = 5
 """A sentence can fall far behind on one misread word and still win, so grammars get a wider beam."""
 _INSISTENT_BEAM = 25
 """For a transcript or a runner-up, which is wanted however badly it fits."""
-_HURRYING_BONUSES = (0.0, 20.0, 200.0)
+_RUNNER_UP_ATTEMPTS = ((10, 0.0), (100, 0.0), (10, 20.0), (10, 200.0))
+"""The hypotheses kept for each word that may come next, and the bonus that each viseme earns."""
 
 
 class Decoder:
@@ -236,10 +237,12 @@ class Decoder:
         return tuple(map(Reading, map(" ".join, found), shares.round(4).tolist()))
 
     def _runner_up(self, sentences: WordGraph, blocks: list[Frames]) -> BestPath | None:
-        """A sentence that was not said may fall far behind paths that lag, and then needs to be hurried."""
-        pruning = self._widened(_INSISTENT_BEAM)
-        for bonus in _HURRYING_BONUSES:
-            search = sentences.search(pruning, bonus)
+        """It may be crowded out by what could follow a better sentence, or fall behind paths that lag."""
+        usual = self._widened(_INSISTENT_BEAM)
+        for share, bonus in _RUNNER_UP_ATTEMPTS:
+            search = sentences.search(
+                Pruning(usual.beam, max(usual.most, share * sentences.branching)), bonus
+            )
             for block in blocks:
                 search.push(self.model.for_words(self.model.score_block(block), block))
             if path := search.best():

@@ -47,6 +47,11 @@ class WordGraph:
         durations[SILENCE + 1 :] += bonus
         return Search(replace(self._hmms, log_durations=durations), self._graph, pruning)
 
+    @property
+    def branching(self) -> int:
+        """The most words that may come next, anywhere in the grammar."""
+        return max(map(len, _leaving(self._grammar).values()), default=0)
+
     def words_on(self, path: BestPath) -> list[AlignedWord]:
         """The words of a path that one of its searches found."""
         words: list[AlignedWord] = []

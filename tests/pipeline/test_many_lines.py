@@ -149,4 +149,4 @@ def test_the_ten_best_of_a_large_loop_need_no_copy_of_it_for_each_word(lenient, 
     monkeypatch.setattr(words, "word_graph", measured)
     options = {"grammar": tmp_path / "a.jsgf", "lexicon": tmp_path / "a.dict", "nbest": 10}
     track = visemic.decode(say(["father", "show"])[0], sample_rate=16_000, model=lenient, **options)
-    assert len({reading.text for reading in track.nbest}) == 10 and max(sizes) < 200_000
+    assert len({reading.text for reading in track.nbest}) == 10 and max(sizes) < 500_000

@@ -7,7 +7,7 @@ PYTHON ?= python3
 
 # A path reaches the shell through the environment, as typed, so it may hold spaces, quotes or dollars.
 # Only variables given on make's command line count: names like MODEL and OUT are common in environments.
-PATHS := VIDEOS TRAIN MODEL OUT ITEMS AUDIO GRAMMAR CLIPS
+PATHS := VIDEOS TRAIN MODEL OUT ITEMS AUDIO GRAMMAR CLIPS FROM
 given = $(and $(filter command line,$(origin $1)),$(value $1))
 typed = $(if $(filter ~/%,$(firstword $(value $1))),$(HOME)$(subst <~,,<$(value $1)),$(value $1))
 unexport $(PATHS)
@@ -22,7 +22,7 @@ force = $(if $(filter-out 0 no,$(call given,FORCE)),--force)
 .PHONY: help setup pipeline features table3 acoustic-tables bench test lint
 
 help:
-	@echo 'make pipeline [VIDEOS=dir] [TRAIN=dir] [MODEL=file] [GRAMMAR=file] [OUT=dir]'
+	@echo 'make pipeline [VIDEOS=dir] [TRAIN=dir] [MODEL=file] [FROM=video|audio|both] [GRAMMAR=file] [OUT=dir]'
 	@echo 'make features VIDEOS=dir [MODEL=file] [OUT=dir]'
 	@echo 'make table3 [VIDEOS=dir] [TRAIN=dir] [ITEMS=file] [CLIPS=file] [OUT=dir]'
 	@echo 'make acoustic-tables [AUDIO=dir] [CLIPS=file] [OUT=dir]'
@@ -49,7 +49,7 @@ $(UV):
 
 pipeline: setup
 	@$(BIN)/visemic pipeline $(call output,out) $(force) $(call option,--train,TRAIN) $(call option,--model,MODEL) \
-		$(call option,--grammar,GRAMMAR) $(call argument,VIDEOS)
+		$(call option,--from,FROM) $(call option,--grammar,GRAMMAR) $(call argument,VIDEOS)
 
 features: setup
 	@$(BIN)/visemic export --stage normalised $(call output,out/features) $(force) $(call option,--model,MODEL) \

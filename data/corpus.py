@@ -13,13 +13,15 @@ from typing import NamedTuple
 from visemic.data.errors import InputError
 from visemic.data.files.disk import File
 from visemic.data.files.folders import find_media
+from visemic.data.files.subtitles import SUBTITLE_SUFFIXES, Line
 from visemic.data.files.text import read_rows
-from visemic.data.labels import Labels, read_labels, transcript_labels
+from visemic.data.label_files import read_labels, transcript_labels
+from visemic.data.labels import Labels
 from visemic.data.language.inventory import Inventory, bundled_inventory
 from visemic.data.language.lexicon import Lexicon
 
-LABEL_SUFFIXES = (".TextGrid", ".align", ".lab", ".txt")
-TRANSCRIPTS = "transcripts.tsv"
+LABEL_SUFFIXES = (".TextGrid", ".align", ".lab", ".txt", *SUBTITLE_SUFFIXES)
+TRANSCRIPTS = ("transcripts.tsv", "transcripts.csv")
 _CLIP_COLUMNS = ("clip", "path", "file", "filename", "audio", "video", "name", "id")
 _TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence", "words")
 
@@ -27,7 +29,7 @@ log = logging.getLogger("visemic")
 
 
 class Row(NamedTuple):
-    """Of `transcripts.tsv`."""
+    """Of a table of transcripts."""
 
     table: Path
     line: int
@@ -46,9 +48,23 @@ class Clip:
     rows: tuple[Row, ...] = ()
     lexicon_path: Path = Path("lexicon.dict")
 
-    def labels(self) -> Labels | None:
-        """The first labels found. A fault in them raises InputError, and concerns this clip alone."""
-        labels = next(filter(None, self._candidates()), None)
+    def labels(self, *, afresh: bool = False) -> Labels | None:
+        """The first labels found. A fault in them raises InputError, and concerns this clip alone.
+
+        If we aligned them to a transcript that has changed since, `afresh` takes that transcript.
+        """
+        candidates = filter(None, self._candidates())
+        labels = next(candidates, None)
+        if (
+            labels
+            and labels.origin
+            and (script := next(candidates, None))
+            and script.fingerprint != labels.origin
+        ):
+            if not afresh:
+                cause = f"does not match the present {script.path.name}; run `visemic align` again"
+                raise InputError(labels.path, cause)
+            labels = script
         return labels and replace(labels, clip=self.path, lexicon_path=self.lexicon_path)
 
     def _candidates(self) -> Iterator[Labels | None]:
@@ -63,7 +79,7 @@ class Clip:
                 cause = f"{self.name} has another transcript on line {self.rows[0].line}; keep one"
                 raise InputError(row.table, cause, row.line)
         for table, line, text in self.rows[:1]:
-            yield transcript_labels(table, [(line, text)], self.lexicon)
+            yield transcript_labels(table, [Line(line, text)], self.lexicon)
 
 
 @dataclass(frozen=True)
@@ -173,8 +189,8 @@ def _read_list(path: Path, index: _Index) -> set[str]:
 def _read_transcripts(root: Path, index: _Index, whole: bool) -> dict[str, tuple[Row, ...]]:
     """Each clip's rows in the table nearest to it: its talker's, the corpus's, or the one above that."""
     talkers = sorted({name.partition("/")[0] for name in index.media if "/" in name})
-    above = root.resolve().parent / TRANSCRIPTS
-    tables = [(root / talker / TRANSCRIPTS, f"{talker}/") for talker in talkers] + [(root / TRANSCRIPTS, "")]
+    above = _table_in(root.resolve().parent)
+    tables = [(_table_in(root / talker), f"{talker}/") for talker in talkers] + [(_table_in(root), "")]
     found: dict[str, tuple[Row, ...]] = {}
     for table, prefix in [*tables, (above, "")]:
         if not _is_file(table) or (table == above and found):
@@ -198,11 +214,17 @@ def _read_transcripts(root: Path, index: _Index, whole: bool) -> dict[str, tuple
     return dict(found)
 
 
+def _table_in(folder: Path) -> Path:
+    tables = [folder / name for name in TRANSCRIPTS]
+    return next(filter(_is_file, tables), tables[0])
+
+
 def _table_rows(table: Path) -> Iterator[tuple[str, Row]]:
     """Under a header the columns go by name, and whatever stands above it is a title."""
     rows, clip, text, headed = read_rows(table), 0, 1, False
     if rows and not any(cells[1:] for _, cells in rows):
-        raise InputError(table, "has no tabs; put one between each clip's name and its text", rows[0][0])
+        mark = "commas" if table.suffix == ".csv" else "tabs"
+        raise InputError(table, f"has no {mark}; put one between each clip's name and its text", rows[0][0])
     for place, (_, cells) in enumerate(rows[:10]):
         titles = [cell.lower() for cell in cells]
         clips, texts = (

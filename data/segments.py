@@ -45,6 +45,15 @@ class Word:
 
 
 @dataclass(frozen=True, slots=True)
+class Phoneme:
+    """One sound of a word, as the lexicon writes it."""
+
+    start: float
+    end: float
+    phoneme: str
+
+
+@dataclass(frozen=True, slots=True)
 class Reading:
     """One sentence of an n-best list."""
 
@@ -76,6 +85,8 @@ class Timeline:
     """The names of the models that read it."""
     offset: float | None = None
     """The seconds by which the sound comes after the picture, if both were read."""
+    phones: tuple[Phoneme, ...] = ()
+    """Those of `words`."""
 
     def __iter__(self) -> Iterator[Viseme]:
         return iter(self.visemes)

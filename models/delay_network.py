@@ -95,6 +95,13 @@ class DelayNetwork:
         places = np.arange(wanted.start - self.reach, wanted.stop + self.reach)
         return self.score(values[places.clip(0, len(values) - 1)])
 
+    def drawn_toward(self, other: DelayNetwork, share: float) -> DelayNetwork:
+        """Each parameter moved this share of the way to that of `other`, in half precision."""
+        blend = self.astype(np.float32)
+        for array, theirs in zip(blend.parameters, other.parameters, strict=True):
+            array += share * (theirs - array)
+        return blend.astype(np.float16)
+
     def as_likelihoods(self, counts: Floats, power: float) -> DelayNetwork:
         """Divide the posteriors by the priors to `power`, given each state's count of training frames.
 

@@ -21,6 +21,8 @@ NOTHING, PAUSE, UNKNOWN = -1, -2, -3
 """NOTHING is no word: in a history, or on a trace that lies inside one."""
 IMPOSSIBLE = -1e30
 _PRUNING_BINS = 64
+_OUTSIDE_CUE = -1.0
+"""So slight that subtitles which are all out of step still align."""
 _WORD_BEAM_SHARE = 0.8
 
 HYPOTHESIS = np.dtype([("key", "i8"), ("node", "i8"), ("scores", "f8", 3), ("traces", "i8", 3)])
@@ -47,6 +49,8 @@ class Language(NamedTuple):
     next_unknown: float
     forgets: bool
     """Unknown speech wipes the history."""
+    cues: Floats
+    """(words, 2) the frames between which each is expected, or no rows. Elsewhere it is less likely."""
 
 
 class Tokens(NamedTuple):
@@ -179,7 +183,10 @@ def word_score(language: Language, word: int, before: np.void) -> float:
         return language.pause
     if word == UNKNOWN:
         return language.next_unknown if before["adrift"] else language.first_unknown
-    return log_probability(language.trie, word, before["last"], before["earlier"])
+    score = log_probability(language.trie, word, before["last"], before["earlier"])
+    if len(language.cues) and not language.cues[word, 0] <= before["frame"] <= language.cues[word, 1]:
+        score += _OUTSIDE_CUE
+    return score
 
 
 @njit(inline="always")

@@ -41,6 +41,9 @@ def decode(
     medium: str | None = None,
     grammar: File | Sequence[str] | None = None,
     transcript: File | None = None,
+    transcribe: bool | File = False,
+    language_model: File | None = None,
+    free: bool = False,
     lexicon: File | None = None,
     nbest: int = 1,
     face: int | None = None,
@@ -49,7 +52,11 @@ def decode(
     """The visemes of a file, of RGB frames at `fps`, or of samples at `sample_rate`.
 
     `grammar` is a JSGF file, a file of phrases, or a list of phrases. `transcript` is a file of the
-    words that are said. A file is read from its picture if it has one, unless `medium` is "audio".
+    words that are said. A file is read from its picture if it has one, unless `medium` is "audio" or "both".
+
+    With neither, the bundled speech model searches English words. `language_model` is an ARPA file to
+    search instead, `free` searches none, and `transcribe` takes them from Whisper, or from the Whisper
+    model that it names.
     """
     recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face)
     request = make_request(
@@ -58,6 +65,9 @@ def decode(
         medium=recording.medium or medium,
         grammar=grammar,
         transcript=transcript,
+        transcribe=transcribe,
+        language_model=language_model,
+        free=free,
         lexicon=lexicon,
         nbest=nbest,
         face=face,
@@ -75,6 +85,9 @@ def decode_all(
     grammar: File | Sequence[str] | None = None,
     transcript: File | None = None,
     transcripts: bool = False,
+    transcribe: bool | File = False,
+    language_model: File | None = None,
+    free: bool = False,
     lexicon: File | None = None,
     nbest: int = 1,
     face: int | None = None,
@@ -103,6 +116,9 @@ def decode_all(
             medium=medium,
             grammar=grammar,
             transcript=transcript,
+            transcribe=transcribe,
+            language_model=language_model,
+            free=free,
             lexicon=lexicon,
             nbest=nbest,
             face=face,
@@ -126,7 +142,10 @@ def stream(
 ) -> Iterator[Viseme | Gap]:
     """Visemes and gaps as they settle, from a pipe, or from frames or blocks of samples as they come."""
     recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face)
-    request = make_request(recording.path, model=model, medium=recording.medium or medium, face=face)
+    if medium == "both":
+        raise UsageError("--from both reads its input twice, so it needs a file")
+    medium = recording.medium or medium
+    request = make_request(recording.path, model=model, medium=medium, free=True, face=face)
     decoder = request.decoder(recording.path)
 
     def follow() -> Iterator[Viseme | Gap]:
@@ -154,9 +173,10 @@ def train(
     A clip that cannot be used is skipped and logged.
     """
     check_medium(medium)
+    if medium == "both":
+        raise UsageError("a model reads one medium; train it with --from video or --from audio")
     opened, workers = Corpus.open(corpus, clips=clips, lexicon=lexicon), Workers(jobs, scheduler)
-    sounds = sum(clip.path.suffix.lower() in SOUND_SUFFIXES for clip in opened.clips)
-    if medium == "audio" or (medium is None and 2 * sounds > len(opened.clips)):
+    if (medium or _usual_medium(opened)) == "audio":
         from visemic.training.speech.training import train_speech
 
         return train_speech(opened, workers=workers, cache=Cache.open(cache), seed=seed, recipe=recipe)
@@ -177,14 +197,23 @@ def adapt(
     scheduler: str | None = None,
     cache: bool = True,
 ) -> Model:
-    """A model fitted to one person. Video with no transcript is labelled from its own sound."""
+    """A model fitted to one person. A clip with no transcript is labelled from its own sound.
+
+    Part of the corpus is held out, and if the model reads that worse than before, InputError is raised.
+    """
+    from visemic.recognisers.phonemes import PhonemeModel
     from visemic.recognisers.speech import SpeechModel
     from visemic.recognisers.store import as_model
     from visemic.training.lips.adaptation import adapt_lips
     from visemic.training.speech.adaptation import adapt_speech
+    from visemic.training.speech.head import adapt_phonemes
 
-    start = as_model(BUNDLED["video"] if model is None else model)
     opened, workers = Corpus.open(corpus, clips=clips, lexicon=lexicon), Workers(jobs, scheduler)
+    start = as_model(BUNDLED[_usual_medium(opened)] if model is None else model)
+    if isinstance(start, PhonemeModel):
+        return adapt_phonemes(
+            start, opened, workers=workers, cache=Cache.open(cache), seed=seed, transcripts=transcripts
+        )
     if isinstance(start, SpeechModel):
         return adapt_speech(start, opened, workers=workers, cache=Cache.open(cache), seed=seed)
     return adapt_lips(
@@ -218,6 +247,9 @@ def evaluate(
     clips: File | None = None,
     medium: str | None = None,
     grammar: File | Sequence[str] | None = None,
+    transcribe: bool | File = False,
+    language_model: File | None = None,
+    free: bool = False,
     lexicon: File | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -228,7 +260,20 @@ def evaluate(
 
     opened, workers = Corpus.open(corpus, clips=clips, lexicon=lexicon), Workers(jobs, scheduler)
     request = make_request(
-        opened.root, model=model, medium=medium, grammar=grammar, lexicon=lexicon, cache=cache
+        opened.root,
+        model=model,
+        medium=medium,
+        grammar=grammar,
+        transcribe=transcribe,
+        language_model=language_model,
+        free=free,
+        lexicon=lexicon,
+        cache=cache,
     )
     outcomes = list(decode_tasks([Task(clip.name, clip.path, request) for clip in opened.clips], workers))
     return score_outcomes(opened, outcomes, request, workers)
+
+
+def _usual_medium(corpus: Corpus) -> str:
+    sounds = sum(clip.path.suffix.lower() in SOUND_SUFFIXES for clip in corpus.clips)
+    return "audio" if 2 * sounds > len(corpus.clips) else "video"

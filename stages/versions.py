@@ -13,5 +13,5 @@ VERSIONS = {
     "bands": 1,
     "cepstra": 3,
     "tracks": 4,
-    "phones": 1,
+    "phones": 2,
 }

@@ -17,7 +17,7 @@ from typer.main import get_command
 from visemic.bundled import BUNDLED
 from visemic.cli.app import app
 from visemic.data.formats import FORMATS
-from visemic.data.labels import render_labels
+from visemic.data.label_files import render_labels
 from visemic.data.track import parse_track
 from visemic.synthetic import OTHER_WORDS, PAPER_ITEMS, draw_utterance, write_video
 from visemic.synthetic.voice import say, write_wav

@@ -18,7 +18,7 @@ from visemic.data.files.folders import MEDIA_SUFFIXES, PREVIEW_SUFFIX
 from visemic.data.files.receipts import Receipt, hash_of_source, receipt_of
 from visemic.data.files.textgrid import is_untouched_prediction, read_tiers
 
-_CORPUS_FILES = ("transcripts.tsv", "visemes.tsv", "lexicon.dict")
+_CORPUS_FILES = ("transcripts.tsv", "transcripts.csv", "visemes.tsv", "lexicon.dict")
 _TRANSCRIPT_SUFFIXES = (".txt", ".lab", ".align")
 
 

@@ -35,14 +35,14 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 
 def read_rows(path: Path) -> list[tuple[int, list[str]]]:
-    """The cells of each row of a tab-separated table that is neither blank nor a comment."""
-    rows = []
+    """The cells of each row that is neither blank nor a comment. Tabs part them, or in CSV commas."""
+    rows, mark = [], "," if path.suffix.lower() == ".csv" else "\t"
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         # Row by row, so that a stray quotation mark cannot swallow the rows below it.
         try:
-            cells = next(csv.reader([line], delimiter="\t", strict=True)) if '"' in line else line.split("\t")
+            cells = next(csv.reader([line], delimiter=mark, strict=True)) if '"' in line else line.split(mark)
         except csv.Error:
-            cells = line.split("\t")
+            cells = line.split(mark)
         cells = [cell.strip() for cell in cells]
         if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
             rows.append((number, cells))

@@ -15,10 +15,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visemic.data.errors import InputError
+from visemic.data.files.disk import file_errors
 from visemic.data.files.text import read_text
 
 MARK_TIER = "visemic"
 _MARK = "prediction {}: delete this tier to use the file as labels"
+_BINARY = b"ooBinaryFile"
 _TOKEN = re.compile(r'"((?:[^"]|"")*+)"|!.*|\[[^\]\n]*\]|(?<![^\s=])([-+.\d][^\s!]*)|\n')
 
 
@@ -94,6 +96,9 @@ def _quoted(text: str) -> str:
 
 def read_tiers(path: Path) -> Tiers:
     """The interval tiers by name. Point tiers are passed over."""
+    with file_errors(path), path.open("rb") as file:
+        if file.read(len(_BINARY)) == _BINARY:
+            raise InputError(path, 'is a binary TextGrid; in Praat, choose "Save as text file"')
     content = read_text(path)
     if "ooTextFile" not in content[:1000] or '"TextGrid"' not in content[:1000]:
         raise InputError(path, 'is not a TextGrid; in Praat, choose "Save as text file"', 1)

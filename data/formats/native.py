@@ -12,12 +12,12 @@ from visemic.data.files.migrations import Migration, Tree, current_version, migr
 from visemic.data.files.text import read_text
 from visemic.data.formats.edits import with_edits_joined
 from visemic.data.language.inventory import MPEG4, SILENCE_NAME, Inventory
-from visemic.data.segments import Gap, Reading, Timeline, Viseme, Word
+from visemic.data.segments import Gap, Phoneme, Reading, Timeline, Viseme, Word
 
 MIGRATIONS: tuple[Migration, ...] = ()
 VERSION = current_version(MIGRATIONS)
 MAX_SECONDS = 7 * 24 * 3600
-_LISTS = ("visemes", "gaps", "words", "nbest", "warnings")
+_LISTS = ("visemes", "gaps", "words", "phones", "nbest", "warnings")
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -36,7 +36,7 @@ def render_json(track: Timeline) -> str:
 
 def about(track: Timeline) -> Tree:
     """Give the fields that belong to the whole track, less those that are empty."""
-    tree = _tree(replace(track, visemes=(), gaps=(), words=()))
+    tree = _tree(replace(track, visemes=(), gaps=(), words=(), phones=()))
     return {key: value for key, value in tree.items() if value or (key == "offset" and value is not None)}
 
 
@@ -60,6 +60,7 @@ def _tree(track: Timeline) -> Tree:
         "visemes": [_viseme_row(viseme) for viseme in track.visemes],
         "gaps": [{"start": gap.start, "end": gap.end, "reason": gap.reason} for gap in track.gaps],
         "words": [{key: getattr(word, key) for key in Word.__slots__} for word in track.words],
+        "phones": [{key: getattr(phone, key) for key in Phoneme.__slots__} for phone in track.phones],
         "nbest": [{"text": reading.text, "probability": reading.probability} for reading in track.nbest],
         "warnings": list(track.warnings),
         "rejected": track.rejected,
@@ -119,6 +120,7 @@ def _track(tree: Tree) -> Timeline:
         visemes=tuple(_viseme(row, inventory) for row in rows("visemes")),
         gaps=tuple(Gap(*_span(row), _typed(row["reason"], str)) for row in rows("gaps")),
         words=tuple(sorted(words, key=lambda word: word.start)),
+        phones=tuple(Phoneme(*_span(row), _typed(row["phoneme"], str)) for row in rows("phones")),
         nbest=tuple(
             Reading(_typed(row["text"], str), _number(row["probability"], 1)) for row in rows("nbest")
         ),

@@ -21,6 +21,7 @@ def tiers_of(track: Timeline) -> Tiers:
     tiers = {
         "visemes": [Interval(viseme.start, viseme.end, viseme.name) for viseme in track.visemes],
         "words": [Interval(word.start, word.end, word.word) for word in track.words],
+        "phones": [Interval(phone.start, phone.end, phone.phoneme) for phone in track.phones],
         "gaps": [Interval(gap.start, gap.end, gap.reason) for gap in track.gaps],
     }
     for measure in _MEASURES:
@@ -57,6 +58,7 @@ def timeline_of_tiers(tiers: Tiers, path: Path, source: str) -> Timeline:
         elif interval.text or interval.start in annotated:
             tree["visemes"].append(_viseme_row(interval, labelled, path))
     tree["words"] = [{"start": w.start, "end": w.end, "word": w.text} for w in labelled.get("words", [])]
+    tree["phones"] = [{"start": p.start, "end": p.end, "phoneme": p.text} for p in labelled.get("phones", [])]
     tree["written_ends"] = [interval.end for interval in tiers.get("confidence", [])]
     return timeline_of(tree, path)
 

@@ -70,7 +70,23 @@ def _read_phrases(text: str, path: Path, lexicon: Lexicon) -> Acceptor:
         cause = f'"{found[0]}" has no meaning in a list of phrases; write each phrase on a line, or use JSGF'
         raise InputError(path, cause, line_at(text, found.start()))
     acceptor = Acceptor()
-    for line in lines:
+    for line in _without_numbers(lines):
         if words := lexicon.words_in(_BULLET.sub("", line)):
             acceptor.join(Acceptor.START, Acceptor.END, words)
     return acceptor
+
+
+def _without_numbers(lines: list[str]) -> list[str]:
+    """A column of numbers beside the phrases holds their ids or counts."""
+    lines = [line for line in lines if line.strip()]
+    columns = [(r"^\s*[\d.]+\s*[\t;]", r"^\s*[\d.]+,(?!\d)"), (r"[\t;]\s*[\d.]+\s*$", r"(?<!\d),[\d.]+\s*$")]
+    for column in map("|".join, columns):
+        rows = [re.sub(column, "", line) for line in lines]
+        is_header = bool(lines) and rows[0] == lines[0]
+        if is_header and not re.search(r"[\t;,]", lines[0]):
+            continue
+        if lines[1:] and all(
+            row != line and row.strip() for row, line in zip(rows[1:], lines[1:], strict=True)
+        ):
+            lines = rows[is_header:]
+    return lines

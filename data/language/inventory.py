@@ -11,6 +11,7 @@ from pathlib import Path
 
 from visemic.data.errors import InputError
 from visemic.data.files.text import read_rows
+from visemic.data.language.alphabets import from_ipa
 
 MPEG4 = ("sil", "PP", "FF", "TH", "DD", "kk", "CH", "SS", "nn", "RR", "aa", "E", "ih", "oh", "ou")
 SILENCE = 0
@@ -49,14 +50,20 @@ class Inventory:
         return [other.names.index(name) for name in known]
 
     def phoneme(self, written: str) -> str | None:
-        """The phoneme meant by `written`, which may have a stress mark, or be ARPAbet in lower case."""
+        """The phoneme meant. It may have a stress mark, or be English in lower case or IPA."""
         if written in self.phonemes:
             return written
         bare = _STRESS.sub("", unicodedata.normalize("NFC", written))
         if bare in self.phonemes:
             return bare
-        arpabet = self.phonemes.keys() >= bundled_inventory().phonemes.keys()
-        return bare.upper() if arpabet and bare.upper() in self.phonemes else None
+        if not self.english:
+            return None
+        return bare.upper() if bare.isascii() and bare.upper() in self.phonemes else from_ipa(bare)
+
+    @property
+    def english(self) -> bool:
+        """Whether it holds all of ARPAbet."""
+        return self.phonemes.keys() >= bundled_inventory().phonemes.keys()
 
     def viseme(self, written: str) -> str | None:
         """The viseme meant by `written`, in any case, or under its name in the Oculus SDK."""

@@ -21,10 +21,13 @@ Entries = dict[str, list[Pronunciation]]
 
 _VARIANT = re.compile(r"\(\d+\)$")
 _COMMENT = re.compile(r"^(;;|#).*|\s#.*")
-_PROBABILITY = re.compile(r"\d\.\d+|[01]")
+_PROBABILITY = re.compile(r"\d+\.\d+|[01]|\d(\.\d+)?[eE]-\d+")
 """The Montreal Forced Aligner's dictionaries have up to four between a word and its phonemes."""
 _OPTIONAL_MARKS = re.compile("[\u0300\u0301\u0591-\u05c7\u0640\u064b-\u0652\u0670]")
 """Stress accents, and the vowel points of Hebrew and Arabic: a word is the same without them."""
+_OUTPUT = re.compile(r"^\[[^\]]*\](?= )")
+"""What HTK prints for the word."""
+_NOISE = re.compile(r"\[.*\]|<.*>|\+.*\+|!.*")
 _CMUDICT = "cmudict-en-us.dict"
 _FILLERS = ("sil", "sp", "spn", "nsn")
 
@@ -75,7 +78,7 @@ class Lexicon:
     @property
     def english(self) -> bool:
         """Whether the inventory is written in ARPAbet, so that CMUdict applies."""
-        return self.inventory.phonemes.keys() >= bundled_inventory().phonemes.keys()
+        return self.inventory.english
 
     def words_in(self, text: str) -> tuple[str, ...]:
         """Split text into the words that are said, keeping this lexicon's own entries whole."""
@@ -106,13 +109,15 @@ class Lexicon:
         entries: Entries = {}
         for number, line in read_lines(path):
             word, *written = _COMMENT.sub("", line).split() or [""]
+            written = _OUTPUT.sub("", " ".join(written)).split()
             while written and written[0] not in inventory.phonemes and _PROBABILITY.fullmatch(written[0]):
                 del written[0]
             if word and not written:
                 raise InputError(
                     path, f'"{word}" has no phonemes; put spaces after it and between them', number
                 )
-            if all(symbol.lower() in _FILLERS and symbol not in inventory.phonemes for symbol in written):
+            written = [s for s in written if s.lower() not in _FILLERS or s in inventory.phonemes]
+            if not written or (_NOISE.fullmatch(word) and not all(map(inventory.phoneme, written))):
                 continue
             phonemes = {symbol: inventory.phoneme(symbol) for symbol in written if symbol.strip("ˈˌ.")}
             if unknown := [symbol for symbol, phoneme in phonemes.items() if not phoneme]:

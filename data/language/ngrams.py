@@ -52,7 +52,7 @@ class Ngrams(NamedTuple):
 
 def trie_of(words: int, ngrams: Mapping[tuple[int, ...], Weights]) -> Trie:
     """Arrange n-grams of word ids, which run up to `words`."""
-    backwards = {(word,): (-np.inf, 0.0) for word in range(words)}
+    backwards: dict[tuple[int, ...], Weights] = {(word,): (-np.inf, 0.0) for word in range(words)}
     backwards |= {ngram[:0:-1]: (np.nan, 0.0) for ngram in ngrams if len(ngram) == ORDER}
     backwards |= {ngram[::-1]: weights for ngram, weights in ngrams.items()}
     nodes = sorted(backwards, key=lambda ngram: (len(ngram), ngram))
@@ -106,7 +106,7 @@ def english_ngrams() -> Ngrams:
     bit fields, and the words. Each order but the last has one more row, which closes its children.
     """
     data = np.memmap(english_file("en-us.lm.bin"), np.uint8, "r")
-    _, _, words, bigrams, trigrams, _ = _SPHINX_HEADER.unpack_from(data)
+    _, _, words, bigrams, trigrams, _ = _SPHINX_HEADER.unpack_from(data.data)
     levels = np.frombuffer(data, "<f4", 3 * _SPHINX_LEVELS, _SPHINX_HEADER.size).reshape(3, -1)
     place = _SPHINX_HEADER.size + levels.nbytes
     unigrams = np.frombuffer(data, [("weights", "<f4", 2), ("first", "<i4")], words + 1, place)

@@ -27,6 +27,13 @@ _WITNESSES = 25
 _ENOUGH_SPELLINGS = 3
 
 
+def pronunciations_of(word: str, lexicon: Lexicon) -> list[Pronunciation]:
+    """The lexicon's, or else a guess. Empty if there can be none."""
+    known = lexicon.pronunciations(word)
+    return known or ([guess_pronunciation(word)] if lexicon.can_guess(word) else [])
+
+
+@lru_cache(maxsize=1 << 12)
 def guess_pronunciation(word: str) -> Pronunciation:
     """ARPAbet for a word in lower-case ASCII. Numbers are read out, and a part with no vowel is spelt."""
     lexicon, said = Lexicon(), list[str]()

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, product
 
-from visemic.data.language.lexicon import Lexicon
+from visemic.data.language.lexicon import Lexicon, Pronunciation
 from visemic.data.language.numbers import Words, roman_readings
+from visemic.data.language.pronounce import pronunciations_of
 from visemic.data.language.text import PUNCTUATION, WRITTEN, fold, piece_readings, unescaped
 from visemic.data.segments import Span
 
@@ -36,6 +37,17 @@ class Token:
     """It may be no speech at all, as a speaker's name or a stage direction is."""
     cue: Span | None = None
     """When its subtitle is shown."""
+
+    def pronunciations(self, lexicon: Lexicon) -> list[Pronunciation]:
+        """Of all its readings. Those of unknown words are guessed."""
+        ways = (
+            tuple(chain(*parts))
+            for reading in self.readings
+            for parts in islice(
+                product(*(pronunciations_of(word, lexicon) for word in reading)), _MOST_READINGS
+            )
+        )
+        return list(dict.fromkeys(filter(None, ways)))
 
 
 def plain_tokens(words: Iterable[str]) -> tuple[Token, ...]:

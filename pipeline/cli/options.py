@@ -12,6 +12,7 @@ class Medium(StrEnum):
 
     video = "video"
     audio = "audio"
+    both = "both"
 
 
 CorpusFolder = Annotated[Path, Argument(metavar="CORPUS", help="A folder of media, one subfolder a talker.")]
@@ -21,6 +22,10 @@ From = Annotated[
     Medium | None, Option("--from", help="Default: the picture if there is one, else the sound.")
 ]
 GrammarFile = Annotated[Path | None, Option("--grammar", metavar="FILE", help="JSGF, or one phrase a line.")]
+Transcribe = Annotated[bool, Option("--transcribe", help="Take the words from Whisper, which is an extra.")]
+Whisper = Annotated[str | None, Option(metavar="NAME|DIR", help="Transcribe with this Whisper model.")]
+LanguageModel = Annotated[Path | None, Option(metavar="FILE", help="Search the words of this ARPA file.")]
+Free = Annotated[bool, Option("--free", help="Search no words. For sound it is quicker, and less accurate.")]
 LexiconFile = Annotated[Path | None, Option("--lexicon", metavar="FILE", help="More pronunciations.")]
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Default: one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]

@@ -11,7 +11,7 @@ from visemic.data.frames import Frames, why_unread
 from visemic.data.segments import Gap, Viseme
 from visemic.data.track import Track
 from visemic.decoding.free import FreeLoop
-from visemic.decoding.timeline import Evidence, timed_words, timeline_of
+from visemic.decoding.timeline import Evidence, phones_of, timed_words, timeline_of
 from visemic.decoding.worded import Unfit, Worded, WordSearcher, frame_labels
 from visemic.models.search import BestPath
 from visemic.recognisers.model import Model
@@ -48,6 +48,7 @@ class Decoder:
             visemes=tuple(segment for segment in timeline if isinstance(segment, Viseme)),
             gaps=tuple(segment for segment in timeline if isinstance(segment, Gap)),
             words=timed_words(worded, timeline, evidence.clock),
+            phones=tuple(phone for word in worded.words for phone in phones_of(word, evidence.clock)),
             nbest=worded.nbest,
             rejected=worded.rejected,
             warnings=tuple(warnings),

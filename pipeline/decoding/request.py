@@ -15,7 +15,8 @@ from visemic.bundled import BUNDLED, WHISPER, check_medium, medium_of
 from visemic.data.corpus import nearest_lexicon
 from visemic.data.errors import InputError, UsageError
 from visemic.data.files.disk import File, content_hash, file_errors, identity_of
-from visemic.data.labels import Labels, read_labels
+from visemic.data.label_files import read_labels
+from visemic.data.labels import Labels
 from visemic.data.language.acceptor import MAX_ARCS
 from visemic.data.language.grammar import Grammar, read_grammar
 from visemic.data.language.lexicon import Lexicon, dictionary_key

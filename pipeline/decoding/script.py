@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +21,7 @@ from visemic.data.language.script import Token
 from visemic.data.segments import Span
 from visemic.decoding.sentences import Sentences
 from visemic.decoding.vocabulary import TreeSearch, language_of
-from visemic.decoding.worded import POOR_FIT, FoundWord, Pronouncer, Unfit, Worded, WordSearch
-from visemic.decoding.words import Symbols
+from visemic.decoding.worded import POOR_FIT, FoundWord, Pronouncer, Unfit, Ways, Worded, WordSearch
 from visemic.models.search import BestPath, Pruning
 from visemic.models.token_search import Heard, TokenSearch
 from visemic.models.tokens import UNKNOWN
@@ -38,7 +36,7 @@ _ASIDE = -4.0
 _FIRST_UNKNOWN, _NEXT_UNKNOWN = -9.0, -2.5
 _BEAM = 32.0
 _MOST_HYPOTHESES = 2500
-_MOST_PRONUNCIATIONS = 24
+_CUE_MARGIN_SECONDS = 1.5
 _MOST_EXACT_TOKENS = 60
 _LEAST_UNKNOWN_SYMBOLS = 3
 """Fewer are a breath or a hesitation, which is no reason to doubt a script."""
@@ -60,14 +58,11 @@ class _ByPlace(Pronouncer):
         super().__init__(model, lexicon)
         self._tokens = tokens
 
-    def __call__(self, word: str) -> list[Symbols]:
-        pronounce = super().__call__
-        ways = (
-            tuple(chain.from_iterable(parts))
-            for reading in self._tokens[int(word)].readings
-            for parts in islice(product(*map(pronounce, reading)), _MOST_PRONUNCIATIONS)
-        )
-        return list(dict.fromkeys(ways))
+    def __call__(self, word: str) -> Ways:
+        token = self._tokens[int(word)]
+        for said in () if token.optional else token.readings[0]:
+            super().__call__(said)  # warns of a guess
+        return self.ways_of(token.pronunciations(self.lexicon))
 
 
 class Script:
@@ -80,6 +75,10 @@ class Script:
         settings = replace(model.open_settings, first_unknown=_FIRST_UNKNOWN, next_unknown=_NEXT_UNKNOWN)
         symbols = self._pronounce.symbols.values()
         self._language = language_of(entries, np.zeros(len(entries)), trie, symbols, settings)
+        if any(token.cue for token in tokens):
+            cues = np.array([(0, np.inf), *(token.cue or (0, np.inf) for token in tokens)])
+            cues += (-_CUE_MARGIN_SECONDS, _CUE_MARGIN_SECONDS)
+            self._language = self._language._replace(cues=cues * model.frame_rate_hz)
         self._exact = None
         if not model.word_hmms.context_free and len(tokens) <= _MOST_EXACT_TOKENS:
             places = [str(place) for place, token in enumerate(tokens) if not token.optional]
@@ -93,7 +92,7 @@ class Script:
 
     def _finish(self, heard: list[Heard], labels: Ints, clock: Floats) -> Worded:
         said = [word for word in heard if word.word > 0]
-        words = [FoundWord(self._tokens[word - 1].written, edges[0], edges[-1]) for word, _, edges in said]
+        words = [self._found(word) for word in said]
         differences = list(self._differences(heard, clock))
         warnings = [difference.warning for difference in differences[:_MOST_WARNINGS]]
         if len(differences) > _MOST_WARNINGS:
@@ -102,6 +101,11 @@ class Script:
             warnings.insert(0, POOR_FIT)
         doubts = [difference.span for difference in differences]
         return Worded(labels, words, warnings=[*self._pronounce.warnings, *warnings], doubts=doubts)
+
+    def _found(self, heard: Heard) -> FoundWord:
+        place = heard.word - 1
+        phonemes = self._pronounce(str(place))[tuple(heard.symbols)]
+        return FoundWord(self._tokens[place].written, phonemes, heard.edges, place=place)
 
     def _differences(self, heard: list[Heard], clock: Floats) -> Iterator[Difference]:
         """Look at what lies between each token that was said and the next."""
@@ -155,7 +159,10 @@ class _ExactFirst:
             return tolerant
         if POOR_FIT in exact.warnings and POOR_FIT not in tolerant.warnings:
             return tolerant
-        words = [word._replace(word=self._tokens[int(word.word)].written) for word in exact.words]
+        words = [
+            word._replace(word=self._tokens[int(word.word)].written, place=int(word.word))
+            for word in exact.words
+        ]
         return replace(exact, words=words)
 
 

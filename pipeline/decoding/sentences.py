@@ -20,7 +20,8 @@ _WORD_BEAM = 5
 """A sentence can fall far behind on one misread word and still win, so grammars get a wider beam."""
 _INSISTENT_BEAM = 25
 """For a transcript or a runner-up, which is wanted however badly it fits."""
-_HURRYING_BONUSES = (0.0, 20.0, 200.0)
+_RUNNER_UP_ATTEMPTS = ((10, 0.0), (100, 0.0), (10, 20.0), (10, 200.0))
+"""The hypotheses kept for each word that may come next, and the bonus that each viseme earns."""
 
 
 class Sentences:
@@ -36,7 +37,7 @@ class Sentences:
         pronunciations = {word: pronounce(word) for word in grammar.words}
         self.graph = WordGraph(model.word_hmms, grammar, pronunciations.__getitem__)
         self.rival = FreeLoop(model, model.rival_hmms) if model.rival_hmms else None
-        self.warnings = pronounce.warnings
+        self.pronounce = pronounce
 
     def __call__(self) -> SentenceSearch:
         """Start a search."""
@@ -66,7 +67,7 @@ class SentenceSearch:
 
     def result(self, free: BestPath, clock: Floats) -> Worded:
         """The best sentence, unless it is rejected."""
-        forced, warnings = self._sentences.forced, self._sentences.warnings
+        forced, warnings = self._sentences.forced, self._sentences.pronounce.warnings
         sentence = self._search.best()
         if not sentence:
             if forced:
@@ -78,7 +79,12 @@ class SentenceSearch:
             return Worded(None, nbest=nbest, rejected=True, warnings=warnings)
         aligned = self._graph.words_on(sentence)
         words = [
-            FoundWord(word.word, word.start, word.end, others)
+            FoundWord(
+                word.word,
+                self._sentences.pronounce(word.word)[word.pronunciation],
+                (*word.starts, word.end),
+                others,
+            )
             for word, others in zip(aligned, self._graph.lookalikes(aligned), strict=True)
         ]
         labels = self._model.word_visemes[frame_labels(sentence, 0, len(clock) - 1)]
@@ -115,9 +121,10 @@ class SentenceSearch:
         return tuple(map(Reading, map(" ".join, found), shares.round(4).tolist()))
 
     def _runner_up(self, sentences: WordGraph) -> BestPath | None:
-        """A sentence that was not said may fall far behind paths that lag, and then needs to be hurried."""
-        pruning = self._widened(_INSISTENT_BEAM)
-        for bonus in _HURRYING_BONUSES:
+        """It may be crowded out by what could follow a better sentence, or fall behind paths that lag."""
+        usual = self._widened(_INSISTENT_BEAM)
+        for share, bonus in _RUNNER_UP_ATTEMPTS:
+            pruning = Pruning(usual.beam, max(usual.most, share * sentences.branching))
             search = sentences.search(pruning, bonus)
             for block in self._blocks:
                 search.push(self._model.for_words(self._model.score_block(block), block))

@@ -10,8 +10,8 @@ import numpy as np
 from visemic.data.arrays import Floats, Ints
 from visemic.data.frames import GAP_REASONS, Frames
 from visemic.data.language.inventory import SILENCE
-from visemic.data.segments import Gap, Viseme, Word
-from visemic.decoding.worded import Worded
+from visemic.data.segments import Gap, Phoneme, Viseme, Word
+from visemic.decoding.worded import FoundWord, Worded
 from visemic.recognisers.confidence import Calibration
 from visemic.recognisers.model import Model
 
@@ -70,7 +70,8 @@ def timed_words(worded: Worded, timeline: list[Viseme | Gap], clock: Floats) -> 
     ends = np.array([segment.end for segment in timeline])
     confidences = np.array([getattr(segment, "confidence", 0.0) for segment in timeline])
     words = []
-    for word, first, stop, others in worded.words:
+    for word, _, edges, others, _ in worded.words:
+        first, stop = edges[0], edges[-1]
         middles = (clock[first:stop] + clock[first + 1 : stop + 1]) / 2
         places = np.minimum(np.searchsorted(ends, middles), len(ends) - 1)
         start, end = round(float(clock[first]), 6), round(float(clock[stop]), 6)
@@ -84,3 +85,9 @@ def timed_words(worded: Worded, timeline: list[Viseme | Gap], clock: Floats) -> 
             )
         words.append(Word(start, end, word, round(float(chance) / (1 + len(others)), 3), others))
     return tuple(words)
+
+
+def phones_of(word: FoundWord, clock: Floats) -> tuple[Phoneme, ...]:
+    """Each of the word's phonemes, with its times."""
+    times = clock[list(word.edges)].round(6).tolist()
+    return tuple(map(Phoneme, times, times[1:], word.phonemes))

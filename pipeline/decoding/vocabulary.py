@@ -72,7 +72,7 @@ class Vocabulary:
         self._language = language_of(entries, unigrams, ngrams.trie, symbols, model.open_settings)._replace(
             as_history=as_history, forgets=True
         )
-        self._model, self._words = model, ngrams.vocabulary
+        self._model, self._words, self._pronounce = model, ngrams.vocabulary, pronounce
 
     def __call__(self) -> TreeSearch:
         """Start a search."""
@@ -82,7 +82,7 @@ class Vocabulary:
     def _finish(self, heard: list[Heard], labels: Ints, _clock: Floats) -> Worded:
         settings = self._model.open_settings
         words = [
-            FoundWord(self._words[word], edges[0], edges[-1])
+            FoundWord(self._words[word], self._pronounce(self._words[word])[tuple(symbols)], edges)
             for word, symbols, edges in heard
             if word >= 0 and any(symbols)
         ]
@@ -106,6 +106,7 @@ def language_of(
         first_unknown=float(settings.first_unknown),
         next_unknown=float(settings.next_unknown),
         forgets=False,
+        cues=np.zeros((0, 2)),
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -11,23 +11,30 @@ import numpy as np
 from visemic.data.arrays import Floats, Ints
 from visemic.data.errors import VisemicError
 from visemic.data.frames import Frames
-from visemic.data.language.lexicon import Lexicon
+from visemic.data.language.inventory import MPEG4
+from visemic.data.language.lexicon import Lexicon, Pronunciation
+from visemic.data.language.pronounce import pronunciations_of
 from visemic.data.segments import Reading, Span
 from visemic.decoding.words import Symbols
 from visemic.models.search import BestPath
 from visemic.recognisers.confidence import Calibration
 from visemic.recognisers.model import Model
 
+Ways = dict[Symbols, Pronunciation]
+
 POOR_FIT = "the transcript fits poorly; check that it is this recording's"
 
 
 class FoundWord(NamedTuple):
-    """A word of the result. Its start and end count frames."""
+    """A word of the result."""
 
     word: str
-    start: int
-    end: int
+    phonemes: Pronunciation
+    edges: Sequence[int]
+    """The frame at which each phoneme starts, then the one at which the last ends."""
     alternatives: tuple[str, ...] = ()
+    place: int = 0
+    """Among a script's tokens."""
 
 
 @dataclass(frozen=True)
@@ -72,29 +79,34 @@ class Pronouncer:
     def __init__(self, model: Model, lexicon: Lexicon | None) -> None:
         self.lexicon = lexicon or Lexicon(inventory=model.inventory)
         self.warnings: list[str] = []
-        self.symbols = model.word_symbols(model.inventory)
-        self._known: dict[str, list[Symbols]] = {}
+        self.symbols = model.word_symbols(self.lexicon.inventory)
+        # A phoneme that its language files under silence still takes time.
+        unseen = int(np.flatnonzero(model.word_visemes == MPEG4.index("kk"))[-1])
+        self.symbols = {phoneme: symbol or unseen for phoneme, symbol in self.symbols.items()}
+        if self.lexicon.english or self.symbols.keys() <= model.inventory.phonemes.keys():
+            self.symbols |= {name: k for name, k in model.word_symbols(model.inventory).items() if k}
+        self._known: dict[str, Ways] = {}
 
-    def __call__(self, word: str) -> list[Symbols]:
+    def __call__(self, word: str) -> Ways:
         """Each different way to say the word."""
         if word not in self._known:
             self._known[word] = self._pronounce(word)
         return self._known[word]
 
-    def _pronounce(self, word: str) -> list[Symbols]:
-        pronunciations = self.lexicon.pronunciations(word)
-        if not pronunciations and self.lexicon.can_guess(word):
-            from visemic.data.language.pronounce import guess_pronunciation
-
-            pronunciations = [guess_pronunciation(word)]
-            self.warnings.append(f'"{word}" is not in the dictionary; read as {" ".join(pronunciations[0])}')
+    def _pronounce(self, word: str) -> Ways:
+        pronunciations = pronunciations_of(word, self.lexicon)
         if not pronunciations or not all(pronunciations):
             raise VisemicError(f'"{word}" is not in the dictionary; add it to a lexicon and pass --lexicon')
-        try:
-            ways = (tuple(self.symbols[phoneme] for phoneme in phonemes) for phonemes in pronunciations)
-            return list(dict.fromkeys(ways))
-        except KeyError as error:
-            raise VisemicError(f'"{word}" has the phoneme {error}, which the model does not know') from None
+        if not self.lexicon.pronunciations(word):
+            self.warnings.append(f'"{word}" is not in the dictionary; read as {" ".join(pronunciations[0])}')
+        return self.ways_of(pronunciations)
+
+    def ways_of(self, pronunciations: Iterable[Pronunciation]) -> Ways:
+        """Of those that the model cannot tell apart, the first is kept."""
+        ways: Ways = {}
+        for phonemes in pronunciations:
+            ways.setdefault(tuple(self.symbols[phoneme] for phoneme in phonemes), phonemes)
+        return ways
 
 
 def frame_labels(path: BestPath | None, first: int, stop: int) -> Ints:

@@ -18,7 +18,7 @@ from visemic.models.graph import NO_WORD, word_graph
 from visemic.models.search import BestPath, HmmSet, Pruning, Search, compose
 
 Symbols = tuple[int, ...]
-Pronouncer = Callable[[str], Iterable[Symbols]]
+Pronounce = Callable[[str], Iterable[Symbols]]
 """Gives a word's pronunciations, in the symbols that the HMMs model."""
 
 
@@ -29,12 +29,14 @@ class AlignedWord(NamedTuple):
     start: int
     end: int
     pronunciation: Symbols
+    starts: tuple[int, ...]
+    """Of each symbol."""
 
 
 class WordGraph:
     """A grammar's sentences with HMMs on their arcs. It serves any number of searches."""
 
-    def __init__(self, hmms: HmmSet, grammar: Grammar, pronounce: Pronouncer) -> None:
+    def __init__(self, hmms: HmmSet, grammar: Grammar, pronounce: Pronounce) -> None:
         self._hmms, self._grammar, self._pronounce = hmms, grammar, pronounce
         self._graph = word_graph(grammar, pronounce)
         self._composed = compose(hmms, self._graph)
@@ -58,10 +60,14 @@ class WordGraph:
         for segment in path.segments:
             if segment.word != NO_WORD:
                 _, _, text = self._grammar.arcs[segment.word]
-                words.append(AlignedWord(text, segment.start, segment.end, (segment.symbol,)))
+                words.append(
+                    AlignedWord(text, segment.start, segment.end, (segment.symbol,), (segment.start,))
+                )
             elif segment.symbol != SILENCE:
                 longer = (*words[-1].pronunciation, segment.symbol)
-                words[-1] = words[-1]._replace(end=segment.end, pronunciation=longer)
+                words[-1] = words[-1]._replace(
+                    end=segment.end, pronunciation=longer, starts=(*words[-1].starts, segment.start)
+                )
         return words
 
     def log_choices(self, words: int) -> float:

@@ -39,8 +39,8 @@ def lenient_phones(clip: Clip, cache: Cache) -> list[Phone]:
         return []
 
     def align() -> str:
-        samples = sound_of(clip.path)
-        if samples is None or not (phones := sphinx.align_phones(samples, words, clip.lexicon)):
+        samples = sound_of(Recording(clip.path))
+        if samples is None or not (phones := sphinx.align_phones(samples, pronunciations)):
             return "[]"
         return json.dumps(without_holes(phones, len(samples) / sphinx.RATE_HZ))
 

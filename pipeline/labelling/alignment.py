@@ -1,141 +1,193 @@
-"""A clip's timed visemes, with no manual cutting: from its TextGrid, or from its sound."""
+"""A clip's timed words, phones and visemes: from its TextGrid, or from its sound.
+
+A script is first located in the sound, which shows where the two part. pocketsphinx then times the phones
+of each utterance of English, so that labels are not the guesses of a model that may be scored on them.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
-from typing import NamedTuple
+from itertools import groupby
 
 import numpy as np
 
 from visemic.data.arrays import Floats
 from visemic.data.corpus import Clip
 from visemic.data.errors import InputError
-from visemic.data.labels import Labels
-from visemic.data.language.grammar import Grammar
-from visemic.data.language.inventory import SILENCE, SILENCE_NAME
+from visemic.data.labels import RECOGNISED, Labels
+from visemic.data.language.inventory import SILENCE, SILENCE_NAME, bundled_inventory
 from visemic.data.language.lexicon import Lexicon
-from visemic.data.segments import Span, Viseme, Word
+from visemic.data.language.pronounce import pronunciations_of
+from visemic.data.language.script import Token
+from visemic.data.segments import Phoneme, Span, Viseme, Word
 from visemic.decoding.files import decode_recording
 from visemic.decoding.request import Request
-from visemic.labelling.cuts import rough_phones
+from visemic.labelling.cuts import LONGEST_UNCUT_SECONDS, utterances
+from visemic.labelling.locating import Located, Said, by_pocketsphinx, by_speech_model
+from visemic.recognisers.speech import samples_of
 from visemic.runtime.cache import Cache, stage_key
-from visemic.runtime.recording import Recording
+from visemic.runtime.recording import Recording, recording_of
 from visemic.stages import sphinx
-from visemic.stages.media import open_media
-from visemic.stages.sound import read_sound
+from visemic.stages.media import open_media, seconds_of
 from visemic.stages.sphinx import Phone
 
-_LONGEST_UNCUT_SECONDS = 20.0
-_MOST_DOUBTED_SHARE = 0.3
 _HOPELESS_MISFIT = 1.5
 _FAINTEST = 1e-4
 """A sound track that never passes this level is a muted one."""
+_OVERHANG_SECONDS = 1.0
 
 
-class Alignment(NamedTuple):
-    """A clip's labels with their times."""
+def align_clip(clip: Clip, cache: Cache, *, afresh: bool = False) -> Labels | None:
+    """Time the clip's labels. None if it has none. With a transcript and no sound, they get no visemes."""
+    labels = clip.labels(afresh=afresh)
 
-    labels: Labels
-    """Its `visemes` are empty if the clip is silent and has only a transcript."""
-    doubts: tuple[Span, ...] = ()
-    """The stretches of a long clip where the transcript does not match the sound."""
+    def locate(_samples: Floats) -> Located:
+        assert labels
+        return by_speech_model(recording_of(clip), labels.tokens, clip.lexicon, cache)
 
-
-def align_clip(clip: Clip, cache: Cache) -> Alignment | None:
-    """Time the clip's labels. None if it has none."""
-    labels, recording = clip.labels(), Recording(clip.path)
-    if labels is None:
-        return None
-    if labels.visemes:
-        return Alignment(labels)
-    labels.check_words(clip.lexicon)
-    pronunciations = tuple(tuple(clip.lexicon.pronunciations(word)) for word in labels.words)
-    # The bundled speech model cuts long clips and settles doubts, so it has a say too.
-    aligners = version("pocketsphinx"), Request(medium="audio").key
-    key = stage_key(recording.key, "phones", (aligners, pronunciations, clip.lexicon.inventory))
-    text = cache.remember("phones", key, lambda: json.dumps(_align(recording, labels, clip.lexicon, cache)))
-    rows, doubts = json.loads(text)
-    timed = timed_labels(labels, [Phone(*row) for row in rows], clip.lexicon) if rows else labels
-    return Alignment(timed, tuple(map(tuple, doubts)))
+    return labels and _timed(clip, labels, cache, locate, Request(medium="audio").key)
 
 
-def pronounced(labels: Labels, lexicon: Lexicon) -> Labels:
-    """The words' first pronunciations, as visemes without times."""
-    ids = [id for word in labels.words for id in lexicon.viseme_pronunciations(word)[0]]
-    return replace(labels, visemes=tuple(Viseme(0, 0, id, lexicon.inventory.names[id]) for id in ids))
+def reference_labels(clip: Clip, cache: Cache) -> Labels | None:
+    """As `align_clip`, but no model of ours has a say. Words that pocketsphinx cannot say get no times."""
+    labels = clip.labels()
+
+    def locate(samples: Floats) -> Located:
+        assert labels
+        duration = len(samples) / sphinx.RATE_HZ
+        if duration > LONGEST_UNCUT_SECONDS:
+            return by_pocketsphinx(samples, labels.tokens, clip.lexicon)
+        said = [Said(place, 0, duration) for place, token in enumerate(labels.tokens) if not token.optional]
+        return Located(said, [], [])
+
+    if labels and not labels.visemes and not _in_arpabet(labels.tokens, clip.lexicon):
+        labels.check_words(clip.lexicon)
+        return labels
+    return labels and _timed(clip, labels, cache, locate, "reference")
 
 
-def sound_of(path: Path) -> Floats | None:
-    """All of a file's sound at pocketsphinx's rate, or None if it has none or is muted."""
-    with open_media(path) as container:
-        if not container.streams.audio:
-            return None
-    samples = np.concatenate(list(read_sound(path, [], sphinx.RATE_HZ)))
-    return samples if np.abs(samples).max() > _FAINTEST else None
-
-
-def label_clip(clip: Clip, cache: Cache) -> Alignment:
+def label_clip(clip: Clip, cache: Cache) -> Labels:
     """Time the clip's labels, or listen to it if it has none."""
     return align_clip(clip, cache) or listen(clip, cache)
 
 
-def listen(clip: Clip, cache: Cache) -> Alignment:
+def listen(clip: Clip, cache: Cache) -> Labels:
     """Labels with no transcript: what the bundled speech model hears."""
-    recording = Recording(clip.path)
-    if sound_of(recording.path) is None:
-        raise InputError(recording.path, "has neither labels nor sound to learn from")
-    track = decode_recording(Request(medium="audio", cache=cache), recording)
-    return Alignment(Labels(recording.path, (), track.visemes))
+    if sound_of(recording_of(clip)) is None:
+        raise InputError(clip.path, "has neither labels nor sound to learn from")
+    track = decode_recording(
+        Request(medium="audio", free=not clip.lexicon.english, cache=cache), recording_of(clip)
+    )
+    return Labels(clip.path, (), track.visemes, track.words, track.phones, origin=RECOGNISED)
 
 
-def _align(
-    recording: Recording, labels: Labels, lexicon: Lexicon, cache: Cache
-) -> tuple[list[Phone], list[Span]]:
-    samples = sound_of(recording.path)
-    if samples is None:
-        return [], []
-    duration = len(samples) / sphinx.RATE_HZ
-    mismatch = InputError(recording.path, f"its transcript ({labels.path.name}) does not match its sound")
-    if lexicon.english and duration <= _LONGEST_UNCUT_SECONDS:
-        if not (phones := _matching_phones(samples, labels.words, lexicon)):
-            raise mismatch
-        return without_holes(phones, duration), []
-
-    parts, doubts, first = rough_phones(recording, labels.words, lexicon, cache), [], 0
-    phones = []
-    for (start, end), rough in parts:
-        count = len({phone.word for phone in rough if phone.word >= 0})
-        if lexicon.english:
-            piece = samples[round(start * sphinx.RATE_HZ) : round(end * sphinx.RATE_HZ)]
-            if fine := _matching_phones(piece, labels.words[first : first + count], lexicon):
-                rough = [
-                    Phone(p.start + start, p.end + start, p.phoneme, p.word + first, p.score)
-                    for p in fine
-                    if p.word >= 0
-                ]
-            else:
-                doubts.append((start, end))
-        phones += rough
-        first += count
-    if len(doubts) > _MOST_DOUBTED_SHARE * len(parts):
-        raise mismatch
-    return without_holes(phones, duration), doubts
+def pronounced(labels: Labels, lexicon: Lexicon) -> Labels:
+    """The words' first pronunciations, as visemes without times."""
+    ids = [
+        id for word in labels.words for id in lexicon.inventory.ids_of(pronunciations_of(word, lexicon)[0])
+    ]
+    return replace(labels, visemes=tuple(Viseme(0, 0, id, lexicon.inventory.names[id]) for id in ids))
 
 
-def _matching_phones(samples: Floats, words: Sequence[str], lexicon: Lexicon) -> list[Phone] | None:
-    """Noise spoils pocketsphinx's scores too, so a doubtful case is put to our own speech model."""
-    phones = sphinx.align_phones(samples, words, lexicon)
-    if not phones or (misfit := sphinx.misfit(phones)) > _HOPELESS_MISFIT:
-        return None
-    if misfit > 1:
-        request = Request(medium="audio", grammar=Grammar.of_phrases([words]), lexicon=lexicon)
-        if decode_recording(request, Recording(Path("sound"), [samples], sphinx.RATE_HZ)).rejected:
+def sound_of(recording: Recording) -> Floats | None:
+    """All of a recording's sound at pocketsphinx's rate, or None if it has none or is muted."""
+    with open_media(recording.path) as container:
+        if not container.streams.audio:
             return None
-    return phones
+    samples = np.concatenate(list(samples_of(recording, sphinx.RATE_HZ)))
+    return samples if np.abs(samples).max() > _FAINTEST else None
+
+
+def _timed(
+    clip: Clip, labels: Labels, cache: Cache, locate: Callable[[Floats], Located], locator: str
+) -> Labels:
+    _check_length(clip, labels)
+    if labels.visemes:
+        return labels
+    labels.check_words(clip.lexicon)
+    tokens, lexicon = labels.tokens, clip.lexicon
+
+    def align() -> str:
+        samples = sound_of(recording_of(clip))
+        if samples is None:
+            return "null"
+        located = _refined(locate(samples), samples, tokens, lexicon)
+        if not any(said.phones for said in located.said):
+            raise InputError(clip.path, f"its transcript ({labels.path.name}) does not match its sound")
+        rows = [
+            (p.start, p.end, p.phoneme, k, 0.0) for k, said in enumerate(located.said) for p in said.phones
+        ]
+        places = [said.place for said in located.said]
+        return json.dumps([rows, places, located.doubts, located.warnings, len(samples) / sphinx.RATE_HZ])
+
+    ways = tuple(tuple(token.pronunciations(lexicon)) for token in tokens)
+    settings = version("pocketsphinx"), locator, tokens, ways, lexicon.inventory
+    found = json.loads(cache.remember("phones", stage_key(recording_of(clip).key, "phones", settings), align))
+    if not found:
+        return labels
+    rows, places, doubts, warnings, duration = found
+    phones = without_holes([Phone(*row) for row in rows], duration)
+    timed = timed_labels(
+        replace(labels, words=tuple(tokens[place].written for place in places)), phones, lexicon
+    )
+    words = tuple(word for place in places for word in tokens[place].readings[0])
+    said = tuple(tokens[place] for place in places)
+    return replace(
+        timed,
+        words=words,
+        script=said,
+        doubts=tuple(map(tuple, doubts)),
+        warnings=tuple(warnings),
+        origin=labels.fingerprint,
+    )
+
+
+def _check_length(clip: Clip, labels: Labels) -> None:
+    if ends := [viseme.end for viseme in labels.visemes] + [word.end for word in labels.timed_words]:
+        with open_media(clip.path) as container:
+            seconds = seconds_of(container)
+        if max(ends) > 1.1 * seconds + _OVERHANG_SECONDS:
+            cause = f"its labels ({labels.path.name}) last {max(ends):.1f} s, but it lasts {seconds:.1f} s"
+            raise InputError(clip.path, cause)
+
+
+def _in_arpabet(tokens: Sequence[Token], lexicon: Lexicon) -> bool:
+    used = {phoneme for token in tokens for way in token.pronunciations(lexicon) for phoneme in way}
+    return lexicon.english and used <= bundled_inventory().phonemes.keys()
+
+
+def _refined(located: Located, samples: Floats, tokens: Sequence[Token], lexicon: Lexicon) -> Located:
+    """Have pocketsphinx time each utterance. One that it finds hopeless is doubted."""
+    said, doubts, warnings = list(located.said), list(located.doubts), list(located.warnings)
+    spans = [(word.start, word.end) for word in said]
+    for start, end, words in utterances(spans, located.doubts, len(samples) / sphinx.RATE_HZ) if said else ():
+        own = [tokens[word.place] for word in said[words]]
+        if not _in_arpabet(own, lexicon):
+            continue
+        piece = samples[round(start * sphinx.RATE_HZ) : round(end * sphinx.RATE_HZ)]
+        phones = sphinx.align_phones(piece, [token.pronunciations(lexicon) for token in own])
+        if not phones or sphinx.misfit(phones) > _HOPELESS_MISFIT:
+            doubts.append((start, end))
+            warnings.append(f"the script matches the sound poorly from {start:.1f} to {end:.1f} s")
+            continue
+        for number, group in groupby(
+            (phone for phone in phones if phone.word >= 0), lambda phone: phone.word
+        ):
+            timed = tuple(Phoneme(start + phone.start, start + phone.end, phone.phoneme) for phone in group)
+            said[words.start + number] = said[words.start + number]._replace(phones=timed)
+    return Located(said, _merged(doubts), warnings)
+
+
+def _merged(spans: Sequence[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(span for span in spans if span[1] > span[0]):
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(merged.pop()[1], end)
+        merged.append((round(start, 4), round(end, 4)))
+    return merged
 
 
 def without_holes(phones: Sequence[Phone], duration: float) -> list[Phone]:
@@ -160,4 +212,5 @@ def timed_labels(labels: Labels, phones: Sequence[Phone], lexicon: Lexicon) -> L
         visemes.append(Viseme(start, end, id, lexicon.inventory.names[id]))
         if place >= 0:
             words[place] = Word(words[place].start if place in words else start, end, labels.words[place])
-    return replace(labels, visemes=tuple(visemes), timed_words=tuple(words.values()))
+    spoken = tuple(Phoneme(*phone[:3]) for phone in phones if phone.word >= 0)
+    return replace(labels, visemes=tuple(visemes), timed_words=tuple(words.values()), phones=spoken)

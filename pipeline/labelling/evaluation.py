@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -41,15 +42,30 @@ class ClipScore:
     timed: bool = True
     """The reference has real times. Without them it is only the lexicon's pronunciation."""
 
+    @cached_property
+    def visemes(self) -> tuple[list[Viseme], list[Viseme]]:
+        """Those of the reference and of the track. In a doubted stretch, both are taken as silence."""
+        doubts = np.reshape(self.reference.doubts, (-1, 2))
+
+        def trusted(viseme: Viseme) -> Viseme:
+            middle = (viseme.start + viseme.end) / 2
+            doubted = ((doubts[:, 0] <= middle) & (middle < doubts[:, 1])).any()
+            return replace(viseme, id=SILENCE) if doubted else viseme
+
+        said, read = self.reference.visemes, self.track.visemes
+        return (
+            (list(map(trusted, said)), list(map(trusted, read))) if len(doubts) else (list(said), list(read))
+        )
+
     @property
     def said(self) -> list[int]:
         """The id of each viseme and pause of the reference."""
-        return [viseme.id for viseme in self.reference.visemes]
+        return [viseme.id for viseme in self.visemes[0]]
 
     @property
     def strings(self) -> tuple[list[int], list[int]]:
         """The viseme ids that were said and that were read, as they are scored."""
-        return spoken(self.said), spoken(viseme.id for viseme in self.track)
+        return spoken(self.said), spoken(viseme.id for viseme in self.visemes[1])
 
     @property
     def errors(self) -> Errors:
@@ -63,7 +79,7 @@ class ClipScore:
 
     def boundary_errors(self) -> list[float]:
         """In seconds, at both ends of each viseme that was read rightly."""
-        truth, read = merged(self.reference.visemes), merged(self.track.visemes)
+        truth, read = map(merged, self.visemes)
         pairs = [(truth[i], read[j]) for i, j in pair_up(*self.strings) if i is not None and j is not None]
         return [abs(gap) for a, b in pairs if a.id == b.id for gap in (a.start - b.start, a.end - b.end)]
 
@@ -104,7 +120,7 @@ class Evaluation:
     @property
     def closures(self) -> tuple[float | None, float | None]:
         """The precision and the recall of the lip closures that are shown."""
-        timed = [(merged(clip.reference.visemes), clip.track.visemes) for clip in self.clips if clip.timed]
+        timed = [(merged(clip.visemes[0]), clip.visemes[1]) for clip in self.clips if clip.timed]
         shown = [met for said, read in timed for met in closures_met(read, said)]
         wanted = [met for said, read in timed for met in closures_met(said, read)]
         return float(np.mean(shown)) if shown else None, float(np.mean(wanted)) if wanted else None
@@ -112,7 +128,7 @@ class Evaluation:
     @property
     def verdicts(self) -> tuple[Floats, Flags]:
         """The confidence of each viseme that was read, and whether it is right."""
-        judged = [pair for clip in self.clips for pair in judge(clip.track.visemes, clip.said)]
+        judged = [pair for clip in self.clips for pair in judge(clip.visemes[1], clip.said)]
         return np.array([viseme.confidence for viseme, _ in judged]), np.array(
             [right for _, right in judged], bool
         )

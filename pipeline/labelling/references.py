@@ -14,11 +14,12 @@ from visemic.data.errors import InputError, VisemicError
 from visemic.data.files.disk import content_hash
 from visemic.data.files.protection import Outputs
 from visemic.data.files.stale import kept_current, withdraw
-from visemic.data.labels import Labels, render_labels
+from visemic.data.label_files import render_labels
+from visemic.data.labels import RECOGNISED, Labels
 from visemic.data.track import Track
 from visemic.decoding.files import Outcome
 from visemic.decoding.request import Request
-from visemic.labelling.alignment import align_clip, pronounced
+from visemic.labelling.alignment import align_clip, listen, pronounced, reference_labels
 from visemic.labelling.evaluation import ClipScore, Evaluation
 from visemic.recognisers.store import as_model
 from visemic.runtime.cache import Cache
@@ -51,33 +52,28 @@ def _write_alignment(folder: Path | None, cache: Cache, outputs: Outputs, clip: 
     except InputError:
         withdraw(path, clip.path)
         raise
-    if path.resolve() == labels.path.resolve() and labels == clip.labels():
+    if path.resolve() == labels.path.resolve() and labels == clip.labels(afresh=True):
         return None
     outputs.reading(labels.path).write(path, render_labels(labels, labels.visemes[-1].end), clip.path)
     return path
 
 
 def _timed_labels(clip: Clip, cache: Cache) -> Labels:
-    alignment = align_clip(clip, cache)
-    if alignment is None:
-        raise InputError(clip.path, f"has no transcript; put its words in {clip.path.stem}.txt beside it")
-    if not alignment.labels.visemes:
+    labels = align_clip(clip, cache, afresh=True) or listen(clip, cache)
+    if not labels.visemes:
         raise InputError(clip.path, "has no sound to align; `visemic train` takes it as it is")
-    if alignment.doubts:
-        where = ", ".join(f"{start:.0f}–{end:.0f} s" for start, end in alignment.doubts[:5])
-        log.warning("%s: its transcript matches its sound poorly at %s; check there", clip.path, where)
-    return alignment.labels
+    for warning in labels.warnings:
+        log.warning("%s: %s", clip.path, warning)
+    return labels
 
 
 def reference_of(cache: Cache, clip: Clip) -> tuple[Labels, bool] | None:
     """What a track is scored against, and whether that has times. No model of ours has a say in it."""
-    labels = clip.labels()
+    labels = reference_labels(clip, cache)
+    if labels and labels.origin == RECOGNISED:
+        raise InputError(labels.path, 'holds a model\'s own guess; correct it and delete its "origin" tier')
     if labels and not labels.visemes:
-        labels.check_words(clip.lexicon)
-        if clip.lexicon.english and (alignment := align_clip(clip, cache)):
-            labels = alignment.labels
-        if not labels.visemes:
-            return pronounced(labels, clip.lexicon), False
+        return pronounced(labels, clip.lexicon), False
     return (labels, True) if labels else None
 
 

@@ -38,7 +38,7 @@ def train_detector(clips: Sequence[LabelledClip], rng: np.random.Generator) -> M
     torch.manual_seed(int(rng.integers(2**31)))
     mouths = np.concatenate([*(_some_mouths(labelled, rng) for labelled in clips), *_drawn_mouths()])
     scenes = np.concatenate([_scenes(labelled, rng) for labelled in clips])
-    network = TorchImageNetwork(1, _CHANNELS, 8 * _CHANNELS, 0.0)
+    network = TorchImageNetwork.over_patches(1, _CHANNELS, 8 * _CHANNELS, 0.0)
     model = nn.Sequential(network, last := nn.Linear(8 * _CHANNELS, OUTPUTS))
     descent = Descent(model, _RATE, _STEPS)
     for _ in tqdm(range(_STEPS), "Training the detector", leave=False, disable=None):

@@ -19,8 +19,9 @@ from visemic.data.corpus import Clip
 from visemic.data.labels import Labels
 from visemic.data.language.inventory import SILENCE_NAME, bundled_inventory
 from visemic.experiments.references import lenient_phones
-from visemic.labelling.alignment import Alignment, sound_of, timed_labels
+from visemic.labelling.alignment import sound_of, timed_labels
 from visemic.runtime.cache import Cache
+from visemic.runtime.recording import Recording
 from visemic.stages.resample import FRAME_RATE_HZ
 from visemic.stages.sphinx import RATE_HZ
 from visemic.training.lips.corpus import LabelledClip
@@ -36,12 +37,10 @@ _PHONEMES = (SILENCE_NAME, *bundled_inventory().phonemes)
 _VISEME_OF = np.eye(len(bundled_inventory()))[list(bundled_inventory().ids_of(_PHONEMES))]
 
 
-def label_leniently(clip: Clip, cache: Cache) -> Alignment:
+def label_leniently(clip: Clip, cache: Cache) -> Labels:
     """Time the clip's transcript. If that cannot be done, its labels are left for the teacher to fill."""
     labels, phones = clip.labels(), lenient_phones(clip, cache)
-    return Alignment(
-        timed_labels(labels, phones, clip.lexicon) if labels and phones else Labels(clip.path, ())
-    )
+    return timed_labels(labels, phones, clip.lexicon) if labels and phones else Labels(clip.path, ())
 
 
 def with_phonemes(clips: Sequence[LabelledClip], folder: Path, cache: Cache) -> list[LabelledClip]:
@@ -129,7 +128,7 @@ def _hear(teacher: Any, path: Path) -> Floats:
     """The margins centre each of its frames on one of ours."""
     import torch
 
-    sound = sound_of(path)
+    sound = sound_of(Recording(path))
     assert sound is not None
     sound, pieces = np.pad((sound - sound.mean()) / sound.std(), (40, 360)), []
     for first in range(0, len(sound) - 400, _PIECE_SAMPLES):

@@ -92,6 +92,18 @@ class Calibration:
             self, slope=slope, length_slope=length_slope, intercept=shared, viseme_intercepts=intercepts
         )
 
+    def shifted(self, verdicts: Sequence[tuple[Viseme, bool]]) -> Calibration:
+        """Move the curve until these visemes, which it judged, are as sure as they are right.
+
+        A few held-out seconds can tell that much, where they could not redraw it.
+        """
+        confidences = np.clip([viseme.confidence for viseme, _ in verdicts], _EDGE, 1 - _EDGE)
+        odds, right = np.log(confidences / (1 - confidences)), sum(right for _, right in verdicts)
+        shifts = np.linspace(-4, 4, 161)
+        expected = (1 / (1 + np.exp(-odds - shifts[:, None]))).sum(axis=1)
+        shift = shifts[np.abs(expected + shifts - right).argmin()]  # the shift's own term is a weak prior
+        return replace(self, intercept=self.intercept + float(shift))
+
 
 def _evidence(posteriors: Floats, seconds: Floats) -> Floats:
     posteriors = np.clip(posteriors, _EDGE, 1 - _EDGE)

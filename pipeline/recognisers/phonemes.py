@@ -75,8 +75,12 @@ class PhonemeModel(Model):
         skipped = -round(frames.times[0] * self.frame_rate_hz) % STRIDE if wanted.start >= STRIDE else 0
         steps = self.network.run(frames.values[skipped:])
         first, inside = divmod(wanted.start - skipped, STRIDE)
-        logits = self.head.score_padded(steps, slice(first, -(-(wanted.stop - skipped) // STRIDE)))
-        logits = logits.reshape(-1, len(self.phoneme_biases))[inside:][: wanted.stop - wanted.start]
+        posteriors = self.posteriors_of(steps, slice(first, -(-(wanted.stop - skipped) // STRIDE)))
+        return posteriors[inside:][: wanted.stop - wanted.start]
+
+    def posteriors_of(self, steps: Floats, wanted: slice) -> Floats:
+        """The log posteriors of each frame of the wanted ones of the network's steps."""
+        logits = self.head.score_padded(steps, wanted).reshape(-1, len(self.phoneme_biases))
         logits = np.maximum(np.nan_to_num(logits - logits.max(axis=1, keepdims=True)), _LEAST_LOGIT)
         logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
         logits[:, 1:STATES] = logits[:, :1]  # silence is learned as one state

@@ -13,6 +13,7 @@ from typing import SupportsFloat
 import numpy as np
 
 from visemic.data.arrays import Floats
+from visemic.data.corpus import Clip
 from visemic.data.errors import UsageError
 from visemic.data.files.disk import File, content_hash
 
@@ -61,3 +62,8 @@ class Recording:
         """The hash of its content, or None if it can be read only once."""
         once = self.arrays is not None or self.live or not self.path.is_file()
         return None if once else content_hash(self.path)
+
+
+def recording_of(clip: Clip) -> Recording:
+    """What is read for one clip of a corpus."""
+    return Recording(clip.path)

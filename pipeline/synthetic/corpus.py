@@ -12,7 +12,7 @@ import numpy as np
 from visemic.data.arrays import Pixels
 from visemic.data.files.disk import atomic, write_text
 from visemic.data.files.movie import write_movie
-from visemic.data.labels import render_labels
+from visemic.data.label_files import render_labels
 from visemic.synthetic.motion import draw_utterance
 
 PAPER_ITEMS = ("zoo", "right", "deck", "transit", "banana", "we are", "use up")

@@ -11,7 +11,8 @@ from scipy import ndimage, signal
 
 from visemic.data.arrays import Floats
 from visemic.data.files.disk import atomic, write_text
-from visemic.data.labels import Labels, render_labels
+from visemic.data.label_files import render_labels
+from visemic.data.labels import Labels
 from visemic.data.language.inventory import SILENCE_NAME
 from visemic.data.language.lexicon import Lexicon
 from visemic.data.segments import Viseme, Word

@@ -72,7 +72,7 @@ def download_grid(
 ) -> Path:
     """Fetch each talker's video into `folder/sN`. A rerun carries on where the last one stopped."""
     # A talker's transcripts are written last, and so mark it as complete.
-    missing = [f"s{number}" for number in talkers if not (folder / f"s{number}" / TRANSCRIPTS).exists()]
+    missing = [f"s{number}" for number in talkers if not (folder / f"s{number}" / TRANSCRIPTS[0]).exists()]
     published = _published_files(record) if missing else {}
     for talker in missing:
         if f"{talker}.zip" not in published:
@@ -199,5 +199,5 @@ def _unpack(archive: Path, folder: Path, outputs: Outputs) -> bool:
     if not rows:
         raise InputError(archive, "holds no GRID clips")
     if not unwritten:
-        write_text(folder / TRANSCRIPTS, "clip\ttext\n" + "".join(rows[name] for name in sorted(rows)))
+        write_text(folder / TRANSCRIPTS[0], "clip\ttext\n" + "".join(rows[name] for name in sorted(rows)))
     return not unwritten

@@ -110,17 +110,17 @@ class Stage:
         from visemic.labelling.alignment import align_clip
         from visemic.labelling.offsets import agreement, best_offsets, frame_labels
 
-        alignment = align_clip(clip, cache)
-        if not alignment or not alignment.labels.visemes:
+        labels = align_clip(clip, cache)
+        if not labels or not labels.visemes:
             return None
-        labels, times = alignment.labels, (frames.times + frames.ends) / 2
+        times = (frames.times + frames.ends) / 2
         if self._model.encoder and labels.timed_by_sound:
             mouths = self._mouths(recording, cache)
             times += best_offsets(
                 [agreement(self._model.encoder, mouths, labels.visemes, clip.lexicon.inventory)]
             )[0]
         ids = frame_labels(labels.visemes, times)
-        for start, end in alignment.doubts:
+        for start, end in labels.doubts:
             ids[(start <= times) & (times < end)] = -1
         return ids
 

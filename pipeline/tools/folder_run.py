@@ -42,6 +42,7 @@ def run_folder(
     *,
     train: Path | None = None,
     model: Path | None = None,
+    medium: str | None = None,
     grammar: Path | None = None,
     workers: Workers,
     cache: bool = True,
@@ -62,11 +63,12 @@ def run_folder(
     corpus, outputs = Corpus.open(videos, exclude=output), Outputs((videos, train, model, grammar), force)
     if train:
         outputs.check(model := output / MODEL, trained_on)
-        trained = api.train(train, jobs=workers.jobs, scheduler=workers.scheduler, cache=cache)
+        own = None if medium == "both" else medium
+        trained = api.train(train, medium=own, jobs=workers.jobs, scheduler=workers.scheduler, cache=cache)
         with outputs.draft(model, trained_on) as draft:
             trained.save(draft)
         lines.append(f"Model: {model}")
-    request = make_request(videos, model=model, grammar=grammar, cache=cache)
+    request = make_request(videos, model=model, medium=medium, grammar=grammar, cache=cache)
     decoded = decode_tasks([Task(clip.name, clip.path, request) for clip in corpus.clips], workers)
     writer, outcomes, done = TrackWriter(Destination(output), ["json"], outputs=outputs), [], 0
     with kept_current(output, [videos]):

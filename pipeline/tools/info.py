@@ -11,6 +11,7 @@ from typing import Any
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError
 from visemic.data.language.inventory import SILENCE
+from visemic.data.language.pronounce import pronunciations_of
 
 FEW_SAMPLES = 20
 """A viseme with fewer examples than this is learned poorly."""
@@ -141,8 +142,9 @@ def _add_labels(survey: Survey, clip: Clip) -> list[int]:
         survey.timed_labels += 1
         return [viseme.id for viseme in labels.visemes]
     survey.transcripts += 1
-    pronunciations = {word: clip.lexicon.viseme_pronunciations(word) for word in labels.words}
+    pronunciations = {word: pronunciations_of(word, clip.lexicon) for word in labels.words}
     unknown = [word for word, ways in pronunciations.items() if not ways]
     for word in unknown:
         survey.unknown_words.setdefault(word, []).append(clip.name)
-    return [] if unknown else [id for word in labels.words for id in pronunciations[word][0]]
+    phonemes = [] if unknown else [phoneme for word in labels.words for phoneme in pronunciations[word][0]]
+    return list(clip.lexicon.inventory.ids_of(phonemes))

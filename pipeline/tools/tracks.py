@@ -25,7 +25,7 @@ from visemic.runtime.outputs import Destination, print_text
 
 Settings = dict[str, float | None]
 """Of an animation format: `fps` and `hold_seconds`."""
-_WORD_OPTIONS = ("grammar", "transcript", "transcripts")
+_WORD_OPTIONS = ("grammar", "transcript", "transcripts", "transcribe", "language_model")
 
 log = logging.getLogger("visemic")
 
@@ -105,7 +105,7 @@ def decode_tracks(
     destination, formats = _choose(inputs, output, formats)
     if destination.is_file and not formats:
         raise UsageError(f"{destination.path}: its extension names no format; choose one with -f")
-    word_files = [options[name] for name in ("model", "grammar", "transcript", "lexicon")]
+    word_files = [options[name] for name in ("model", "grammar", "transcript", "language_model", "lexicon")]
     outputs = Outputs([*word_files, *filter(Path.is_dir, inputs)], force)
     writer = TrackWriter(destination, formats or ["json"], settings, outputs)
     if piped and destination.is_file:

@@ -14,6 +14,7 @@ from torch.nn import functional
 from visemic.data.arrays import Floats
 from visemic.models.delay_network import DelayNetwork, Layer
 from visemic.models.image_network import Convolution, ImageNetwork
+from visemic.stages.describe import PATCH_SHAPE
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _WEIGHT_DECAY = 0.1
@@ -59,6 +60,13 @@ class TorchImageNetwork(nn.Module):
         self.layers = nn.ModuleList(Normalised(nn.Conv2d(*size, padding=1, bias=False)) for size in sizes)
         self.last = Normalised(nn.Linear(sizes[-1][1] * places, outputs, bias=False))
         self._dropout = dropout
+
+    @staticmethod
+    def over_patches(inputs: int, channels: int, outputs: int, dropout: float) -> TorchImageNetwork:
+        """Four convolutions over a mouth's patch, the third of them residual."""
+        one, two, four = channels, 2 * channels, 4 * channels
+        sizes = [(inputs, one, 4, 2), (one, two, 3, 2), (two, two, 3, 1), (two, four, 3, 2)]
+        return TorchImageNetwork(sizes, (PATCH_SHAPE[0] // 8) * (PATCH_SHAPE[1] // 8), outputs, dropout)
 
     def forward(self, images: Tensor) -> Tensor:
         """From (images, height, width, channels) to a row of outputs for each `places` of the last maps."""

@@ -5,7 +5,8 @@ import pytest
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError
 from visemic.data.files.folders import find_media
-from visemic.data.labels import Labels, save_labels
+from visemic.data.label_files import render_labels
+from visemic.data.labels import Labels
 from visemic.data.segments import Viseme, Word
 from visemic.data.track import Track
 
@@ -52,7 +53,9 @@ def test_labels_are_the_first_found_and_never_a_prediction(write, tmp_path):
     for names, suffix, text in (("abcd", "TXT", "text"), ("abc", "lab", "lab"), ("ab", "align", "0 9 align")):
         for name in names:
             write(f"ana/{name}.{suffix}", text)
-    save_labels(Labels(tmp_path, (), timed_words=(Word(0, 1, "grid"),)), 1, tmp_path / "ana/a.TextGrid")
+    (tmp_path / "ana/a.TextGrid").write_text(
+        render_labels(Labels(tmp_path, (), timed_words=(Word(0, 1, "grid"),)), 1)
+    )
     Track("b.mp4", 1, (Viseme(0, 1, 1, "PP"),)).save(tmp_path / "ana/b.TextGrid")
     corpus = Corpus.open(tmp_path)
     assert list(said(corpus).values()) == ["grid", "align", "lab", "text", "row", None]

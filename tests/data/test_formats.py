@@ -19,7 +19,8 @@ from visemic.data.errors import InputError, UsageError
 from visemic.data.files.protection import check_output
 from visemic.data.formats import FORMATS, format_of, render_track, save_track, suffix_of
 from visemic.data.formats.rhubarb import mouth_cues
-from visemic.data.labels import Labels, read_labels, save_labels
+from visemic.data.label_files import read_labels, render_labels
+from visemic.data.labels import Labels
 from visemic.data.language.inventory import MPEG4, bundled_inventory
 from visemic.data.segments import Gap, Reading, Viseme, Word
 from visemic.data.track import Track, load_track, parse_track
@@ -84,7 +85,7 @@ def test_labels_round_trip_unmerged(tmp_path_factory, track):
     words = tuple(Word(v.start, v.end, "word") for v in visemes[::2])
     path = tmp_path_factory.mktemp("labels") / "a.TextGrid"
     labels = Labels(path, ("word",) * len(words), visemes, words)
-    save_labels(labels, track.duration, path)
+    path.write_text(render_labels(labels, track.duration))
     assert read_labels(path, bundled_inventory()) == labels
 
 
@@ -260,13 +261,11 @@ def test_a_corrected_prediction_is_not_overwritten(tmp_path):
     assert '"FF"' in path.read_text()
 
 
-def test_labels_are_replaced_by_neither_predictions_nor_other_labels(tmp_path):
+def test_labels_are_not_replaced_by_a_prediction(tmp_path):
     path, labels = tmp_path / "a.TextGrid", Labels(Path("a.txt"), (), HI.visemes)
-    save_labels(labels, 0.47, path)
-    save_labels(labels, 0.47, path)
-    for write in (lambda: BEE.save(path), lambda: save_labels(labels, 0.6, path)):
-        with pytest.raises(InputError, match="never overwritten"):
-            write()
+    path.write_text(render_labels(labels, 0.47))
+    with pytest.raises(InputError, match="never overwritten"):
+        BEE.save(path)
 
 
 @pytest.mark.parametrize("name", ["a.MP4", "a.txt", "b.lab", "transcripts.tsv", "in.json", "link.json"])

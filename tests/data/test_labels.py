@@ -5,7 +5,7 @@ import pytest
 from praatio import textgrid
 
 from visemic.data.errors import InputError
-from visemic.data.labels import read_labels
+from visemic.data.label_files import read_labels
 from visemic.data.language.inventory import bundled_inventory
 from visemic.data.language.lexicon import Lexicon
 from visemic.data.segments import Viseme, Word

@@ -49,11 +49,11 @@ def test_a_long_recording_is_aligned_as_its_parts_are(sentences, tmp_path):
     parts = [
         at + w.end
         for at, clip in zip(offsets, sentences, strict=True)
-        for w in align_clip(clip, Cache()).labels.timed_words
+        for w in align_clip(clip, Cache()).timed_words
     ]
     assert (
         not whole.doubts
-        and np.percentile(np.abs(np.subtract([w.end for w in whole.labels.timed_words], parts)), 90) < 0.04
+        and np.percentile(np.abs(np.subtract([w.end for w in whole.timed_words], parts)), 90) < 0.04
     )
 
 

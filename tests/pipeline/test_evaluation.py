@@ -2,7 +2,8 @@ from pathlib import Path
 
 from visemic import Evaluation, Track, Viseme
 from visemic.data.corpus import Corpus
-from visemic.data.labels import Labels, render_labels
+from visemic.data.label_files import render_labels
+from visemic.data.labels import Labels
 from visemic.data.language.inventory import MPEG4
 from visemic.decoding.files import Outcome
 from visemic.decoding.request import Request

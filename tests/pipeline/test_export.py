@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from visemic.data.frames import Frames
-from visemic.data.labels import render_labels
+from visemic.data.label_files import render_labels
 from visemic.data.language.inventory import MPEG4
 from visemic.data.scoring import spoken
 from visemic.runtime.cache import Cache

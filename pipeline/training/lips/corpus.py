@@ -19,11 +19,11 @@ from visemic.data.frames import Frames, join
 from visemic.data.labels import Labels
 from visemic.data.language.inventory import SILENCE
 from visemic.data.segments import Span, Viseme, Word
-from visemic.labelling.alignment import Alignment, label_clip
+from visemic.labelling.alignment import label_clip
 from visemic.recognisers.detector import MouthDetector
 from visemic.recognisers.front_end import mouths_of
 from visemic.runtime.cache import Cache, digest
-from visemic.runtime.recording import Recording
+from visemic.runtime.recording import recording_of
 from visemic.runtime.workers import Workers
 from visemic.stages.mouth import MOUTH
 
@@ -32,7 +32,7 @@ SEGMENT = np.dtype([("start", float), ("end", float), ("context", int, 3)])
 _ROW = np.dtype([("time", float), ("end", float), ("clarity", np.float32), ("mouth", MOUTH)])
 _SHORTEST_SECONDS = 2.0
 
-Labeller = Callable[[Clip, Cache], Alignment]
+Labeller = Callable[[Clip, Cache], Labels]
 
 log = logging.getLogger("visemic")
 
@@ -176,8 +176,8 @@ def labelled_clips(
 def _read(
     scratch: Path, cache: Cache, detector: MouthDetector | None, label: Labeller, clip: Clip
 ) -> tuple[LabelledClip, list[str]]:
-    recording = Recording(clip.path)
-    alignment = label(clip, cache)
+    recording = recording_of(clip)
+    labels = label(clip, cache)
     mouths = mouths_of(recording, cache, detector=detector)
     parts, seen = [], False
     for number, cut in enumerate(_long_enough(mouths)):
@@ -189,10 +189,8 @@ def _read(
         seen |= bool(cut.found.any())
     if not seen:
         raise InputError(clip.path, "no face found")
-    doubts = [
-        f"its transcript does not match its sound at {a:.0f}–{b:.0f} s; left out" for a, b in alignment.doubts
-    ]
-    return LabelledClip(clip, recording.key or "", *alignment, tuple(parts)), recording.warnings + doubts
+    labelled = LabelledClip(clip, recording.key or "", labels, labels.doubts, tuple(parts))
+    return labelled, [*recording.warnings, *labels.warnings]
 
 
 def _long_enough(blocks: Iterable[Frames]) -> Iterator[Frames]:

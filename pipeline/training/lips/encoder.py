@@ -61,10 +61,8 @@ class _Networks(nn.Module):
     def __init__(self, recipe: EncoderRecipe) -> None:
         super().__init__()
         spacings = [PAIR * spacing for spacing in recipe.spacings]
-        one, two, four = (times * recipe.channels for times in (1, 2, 4))
-        sizes = [(CHANNELS, one, 4, 2), (one, two, 3, 2), (two, two, 3, 1), (two, four, 3, 2)]
-        places = (PATCH_SHAPE[0] // 8) * (PATCH_SHAPE[1] // 8)
-        self.network = TorchImageNetwork(sizes, places, PAIR * recipe.features, recipe.dropout)
+        outputs = PAIR * recipe.features
+        self.network = TorchImageNetwork.over_patches(CHANNELS, recipe.channels, outputs, recipe.dropout)
         self.head = TorchDelayNetwork(
             recipe.features, spacings, recipe.width, STATES * len(MPEG4), recipe.dropout
         )

@@ -13,6 +13,7 @@ from visemic.data.arrays import Floats
 from visemic.data.errors import InputError
 from visemic.data.frames import join
 from visemic.data.language.inventory import SILENCE
+from visemic.data.language.pronounce import pronunciations_of
 from visemic.decoding.forced import align_phones
 from visemic.labelling.alignment import timed_labels, without_holes
 from visemic.labelling.offsets import agreement, best_offsets
@@ -52,7 +53,7 @@ def flat_start(labelled: LabelledClip) -> LabelledClip:
     stretches = [(word.start, word.end, [word.word]) for word in labels.timed_words]
     timed: list[tuple[float, float, int]] = []
     for start, end, words in stretches or [(*_moving_span(labelled), list(labels.words))]:
-        ids = [id for word in words for id in lexicon.viseme_pronunciations(word)[0]]
+        ids = [id for word in words for id in lexicon.inventory.ids_of(pronunciations_of(word, lexicon)[0])]
         edges = np.linspace(start, end, len(ids) + 1).tolist()
         timed += [(timed[-1][1] if timed else 0.0, start, SILENCE), *zip(edges, edges[1:], ids, strict=False)]
     return labelled.with_visemes([*timed, (timed[-1][1], duration, SILENCE)], labels.timed_words)

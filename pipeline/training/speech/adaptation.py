@@ -6,19 +6,22 @@ import math
 from dataclasses import replace
 
 from visemic.data.corpus import Corpus
-from visemic.data.errors import UsageError
+from visemic.data.errors import InputError, UsageError
 from visemic.models.embedded import GaussianHmms, stays_of
 from visemic.recognisers.speech import SpeechModel
 from visemic.runtime.cache import Cache
 from visemic.runtime.workers import Workers, one_thread
+from visemic.training.adapting import HELD_OUT_SHARE, TOO_LITTLE, if_better
 from visemic.training.cards import adapted_card
 from visemic.training.speech.corpus import sharded
 from visemic.training.speech.hmms import ROUNDS, Trainer, Units
 from visemic.training.speech.network import label_frames, train_network
 from visemic.training.speech.recipes import NetworkRecipe
-from visemic.training.speech.training import IN_PROCESS, NO_CACHE, speech_card
+from visemic.training.speech.training import IN_PROCESS, NO_CACHE, held_out_examples, speech_card
+from visemic.training.speech.tuning import as_heard
 
 _FINE_TUNING = NetworkRecipe(epochs=2, least_frames=200_000, rate=1e-3)
+_ADVICE = "record more minutes of one voice in one room, with exact transcripts"
 _PRIOR_FRAMES = 10.0
 _WORST_MISFIT = 2.0
 """As a multiple of the likelihood ratio at which a grammar's sentence is rejected."""
@@ -34,7 +37,7 @@ def adapt_speech(
     recipe: NetworkRecipe = _FINE_TUNING,
 ) -> SpeechModel:
     """A network is fine-tuned, and Gaussians get maximum a posteriori means."""
-    inventory = corpus.lexicon.inventory
+    start, inventory = model, corpus.lexicon.inventory
     if inventory.names != model.inventory.names:
         raise UsageError(f"{corpus.root}: its visemes are not the model's; use train instead of adapt")
     with (
@@ -44,7 +47,7 @@ def adapt_speech(
             workers,
             cache,
             seed,
-            held_out_share=0,
+            held_out_share=HELD_OUT_SHARE,
             keep_sound=bool(model.network),
             rate_hz=model.rate_hz,
         ) as material,
@@ -67,4 +70,8 @@ def adapt_speech(
             network = train_network(trainer, counts, recipe, model.rate_hz, seed, model.network)
             model = replace(model, network=network)
         adaptation = speech_card(trainer, material, model.card.recipe)
-    return replace(model, card=adapted_card(model.card, adaptation))
+        held_out = held_out_examples(trainer)
+    model = replace(model, card=adapted_card(model.card, adaptation))
+    if not held_out:
+        raise InputError(corpus.root, TOO_LITTLE)
+    return if_better(start, as_heard(start, held_out), model, as_heard(model, held_out), corpus.root, _ADVICE)

@@ -17,8 +17,11 @@ from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError, VisemicError
 from visemic.data.files.disk import atomic
 from visemic.data.frames import join
-from visemic.data.language.lexicon import Entries
-from visemic.labelling.cuts import cut
+from visemic.data.labels import Labels
+from visemic.data.language.lexicon import Entries, Lexicon
+from visemic.data.language.pronounce import pronunciations_of
+from visemic.labelling.cuts import LONGEST_UNCUT_SECONDS, utterances
+from visemic.labelling.locating import by_speech_model
 from visemic.recognisers.speech import RATES_HZ, cepstra_of
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
@@ -168,16 +171,36 @@ def _read(clip: Clip, cache: Cache, rate_hz: int, keep_sound: bool) -> tuple[str
     if keep_sound:
         whole = np.concatenate([*read_sound(clip.path, [], rate_hz), np.zeros(step, np.float32)])
         sound = (whole * (100 / max(np.abs(whole).max(), 1e-20))).astype(np.float16)
-    parts, pieces = cut(recording, labels.words, clip.lexicon, len(features), cache), []
+    parts, pieces = _parts(recording, labels, clip.lexicon, len(features), cache), []
     for frames, words in parts:
         utterance = Utterance(
             clip.path, frames.start / spectra.FRAME_RATE_HZ if len(parts) > 1 else None, words, frames
         )
-        vocabulary = {word: clip.lexicon.pronunciations(word) for word in words}
+        vocabulary = {word: pronunciations_of(word, clip.lexicon) for word in words}
         pieces.append(
             _Piece(utterance, vocabulary, features[frames], sound[frames.start * step : frames.stop * step])
         )
     return recording.key or "", recording.warnings, pieces
+
+
+def _parts(
+    recording: Recording, labels: Labels, lexicon: Lexicon, frames: int, cache: Cache
+) -> list[tuple[slice, tuple[str, ...]]]:
+    """The frames and the words of each utterance. A flat start cannot find its way through a long one."""
+    rate = spectra.FRAME_RATE_HZ
+    if frames <= LONGEST_UNCUT_SECONDS * rate and not labels.doubts:
+        return [(slice(0, frames), labels.words)]
+    said, doubts, warnings = by_speech_model(recording, labels.tokens, lexicon, cache)
+    if not said:
+        raise InputError(recording.path, "its transcript does not match its sound")
+    recording.warnings.extend(warnings)
+    parts = []
+    for start, end, places in utterances(
+        [word[1:3] for word in said], [*doubts, *labels.doubts], frames / rate
+    ):
+        words = tuple(word for one in said[places] for word in labels.tokens[one.place].readings[0])
+        parts.append((slice(round(start * rate), round(end * rate)), words))
+    return parts
 
 
 def _write(folder: Path, pieces: list[_Piece], held_out: bool) -> Shard:

@@ -46,7 +46,7 @@ def with_best_penalty(
     """Tune the insertion penalty on examples of MFCC. `viseme_of` maps the symbols, if they are phonemes."""
     if too_few([example.visemes for example in examples]):
         return model
-    scale, heard = _scale_of(model), _heard(replace(model, least_voice=0.0), examples)
+    scale, heard = _scale_of(model), as_heard(replace(model, least_voice=0.0), examples)
     walk = {"start": scale.penalty, "step": scale.penalty_step, "lowest": 0.0}
     return tune_penalty(partial(penalised, model), heard, viseme_of=viseme_of, **walk)
 
@@ -61,7 +61,7 @@ def tune_speech(model: SpeechModel, examples: Sequence[Example]) -> SpeechModel:
         model = replace(model, least_voice=_LEAST_VOICE_SHARE * float(usual))
     model = replace(model, calibration=Calibration(scale.sharpness))
     return tune_confidence(
-        model, _heard(model, examples), replace(_REJECTION, lowest=scale.rejection_per_second)
+        model, as_heard(model, examples), replace(_REJECTION, lowest=scale.rejection_per_second)
     )
 
 
@@ -69,13 +69,6 @@ def _scale_of(model: SpeechModel) -> Scale:
     return NETWORK_SCALE if model.network else MIXTURE_SCALE
 
 
-def _heard(model: SpeechModel, examples: Sequence[Example]) -> list[Example]:
+def as_heard(model: SpeechModel, examples: Sequence[Example]) -> list[Example]:
+    """From examples of MFCC to examples of the model's scores."""
     return [example._replace(frames=join(model.hear([example.frames]))) for example in examples]
-
-
-def biased(model: SpeechModel, viseme: int, nats: float) -> SpeechModel:
-    """The network's score of each frame of `viseme` is raised by `nats`."""
-    assert model.network
-    own = np.resize(model.state_visemes == viseme, len(model.network.bias))
-    bias = (model.network.bias + nats * own).astype(np.float32)
-    return replace(model, network=replace(model.network, bias=bias))

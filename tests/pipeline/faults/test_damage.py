@@ -17,7 +17,7 @@ import numpy as np
 import visemic
 from visemic.bundled import BUNDLED
 from visemic.data.files.archive import read_archive, write_archive
-from visemic.data.labels import read_labels, render_labels
+from visemic.data.label_files import read_labels, render_labels
 from visemic.data.language.grammar import read_grammar
 from visemic.data.language.inventory import Inventory, bundled_inventory
 from visemic.data.language.lexicon import Lexicon

@@ -13,7 +13,7 @@ from visemic.bundled import BUNDLED
 from visemic.data.errors import InputError
 from visemic.data.files.protection import Outputs
 from visemic.data.formats import FORMATS
-from visemic.data.labels import render_labels
+from visemic.data.label_files import render_labels
 from visemic.synthetic.voice import RATE_HZ, say, write_wav
 
 SOUNDS = {word: say([word])[0] for word in ("father", "show", "zoo")}

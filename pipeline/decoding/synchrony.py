@@ -11,9 +11,11 @@ from visemic.data.arrays import Floats
 RATE_HZ = 50
 MOST_SECONDS = 0.5
 SHIFTS = np.arange(-round(MOST_SECONDS * RATE_HZ), round(MOST_SECONDS * RATE_HZ) + 1)
-_COST_PER_FRAME = 0.25
-"""In nats. A short or unclear clip stays near no offset."""
-_MISREAD_SHARE = 0.2
+LEAST_EVIDENCE = 5.0
+"""On development talkers, true pairs had 9 or more and swapped ones 3 or less, but for one in twenty."""
+_COST_PER_FRAME = 0.5
+"""In nats. A short or unclear clip stays near the offset that is expected."""
+_MISREAD_SHARE = 0.05
 """The lips of this share of frames are taken to say nothing, which keeps one frame from deciding."""
 
 
@@ -31,13 +33,23 @@ def agreement(heard: Floats, seen: Floats) -> Floats:
     return np.log(_MISREAD_SHARE + (1 - _MISREAD_SHARE) * np.einsum("fv,fv->f", heard, seen))
 
 
-def synchrony_of(heard: Floats, seen: Floats) -> Synchrony:
-    """Both are (frames, visemes) at RATE_HZ, as `agreement` takes them. With no face, `seen` is 1."""
+def shift_scores(heard: Floats, seen: Floats) -> Floats:
+    """The whole `agreement` at each of SHIFTS. Both are (frames, visemes) at RATE_HZ."""
     frames, scores = np.arange(len(seen)), []
     # What a talker always seems to say is no sign of any moment.
     usual = seen / seen.mean(axis=0)
     for shift in SHIFTS:
         inside = (frames + shift >= 0) & (frames + shift < len(heard))
         scores.append(agreement(heard[frames[inside] + shift], usual[inside]).sum())
-    best = int(np.argmax(scores - _COST_PER_FRAME * np.abs(SHIFTS)))
-    return Synchrony(float(SHIFTS[best] / RATE_HZ), float(scores[best] * RATE_HZ / len(seen)))
+    return np.array(scores)
+
+
+def best_shift(scores: Floats, seconds: float, expected_offset: float = 0.0) -> Synchrony:
+    """Choose among the `shift_scores` of so many seconds of picture."""
+    best = int(np.argmax(scores - _COST_PER_FRAME * np.abs(SHIFTS - expected_offset * RATE_HZ)))
+    return Synchrony(float(SHIFTS[best] / RATE_HZ), float(scores[best] / seconds))
+
+
+def synchrony_of(heard: Floats, seen: Floats) -> Synchrony:
+    """The offset of one recording, and the evidence for it."""
+    return best_shift(shift_scores(heard, seen), len(seen) / RATE_HZ)

@@ -26,12 +26,13 @@ from visemic.data.track import Track
 from visemic.decoding.decoder import Decoder
 from visemic.decoding.script import Script
 from visemic.decoding.sentences import Sentences
+from visemic.decoding.synchrony import best_shift
 from visemic.decoding.worded import Pronouncer
 from visemic.experiments.references import lenient_phones, with_guesses
 from visemic.experiments.tables import render_figures
 from visemic.labelling.alignment import timed_labels
 from visemic.labelling.evaluation import ClipScore, Evaluation, merged
-from visemic.labelling.offsets import agreement, best_offsets
+from visemic.labelling.offsets import agreement
 from visemic.recognisers.confidence import calibration_error
 from visemic.recognisers.front_end import mouths_of
 from visemic.recognisers.lips import LipModel
@@ -204,9 +205,8 @@ def _alignments(model: LipModel, watched: Sequence[Watched]) -> Figures:
         tracks.append(track := _read(decoder, model, mouths))
         offset = 0.0
         if model.encoder:
-            (offset,) = best_offsets(
-                [agreement(model.encoder, [mouths], reference.visemes, clip.lexicon.inventory)]
-            )
+            scores = agreement(model.encoder, [mouths], reference.visemes, clip.lexicon.inventory)
+            offset = best_shift(scores, mouths.ends[-1]).offset
         starts = [word.start + offset for word in track.words] or [np.inf] * len(reference.words)
         errors = np.abs(np.subtract(starts, [word.start for word in reference.timed_words]))
         in_time += (errors.round(6) <= WORD_START_SECONDS).tolist()

@@ -9,16 +9,13 @@ from scipy.special import softmax
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.frames import Frames, join
-from visemic.data.language.inventory import Inventory, bundled_inventory
+from visemic.data.language.inventory import MPEG4, Inventory, bundled_inventory
 from visemic.data.segments import Viseme
+from visemic.decoding.synchrony import SHIFTS, Synchrony, best_shift, shift_scores
 from visemic.models.tying import STATES
 from visemic.recognisers.encoder import Encoder
 from visemic.stages.resample import FRAME_RATE_HZ
 
-MOST_SECONDS = 0.4
-_SHIFTS = np.arange(-round(MOST_SECONDS * FRAME_RATE_HZ), round(MOST_SECONDS * FRAME_RATE_HZ) + 1)
-_COST_PER_FRAME = 0.8
-"""In nats. A short or unclear clip stays near its talker's usual offset."""
 _LEAST_CLIPS = 5
 _NO_LABEL = -1
 
@@ -30,22 +27,19 @@ def agreement(
     frames = join(encoder.features(mouths))
     states = softmax(encoder.state_logits(frames.values), axis=1)
     posteriors = states.reshape(frames.size, -1, STATES).sum(axis=2) + 1e-4
-    ratios = np.log(posteriors / posteriors.mean(axis=0))[:, inventory.nearest_in(bundled_inventory())]
-    scores = []
-    for shift in _SHIFTS:
-        labels = frame_labels(visemes, frames.times + (shift + 0.5) / FRAME_RATE_HZ)
-        known = frames.found & (labels != _NO_LABEL)
-        scores.append(ratios[known, labels[known]].sum())
-    return np.array(scores)
+    seen = np.where(frames.found[:, None], posteriors / posteriors.mean(axis=0), 1)
+    labels = frame_labels(visemes, (np.arange(frames.size + SHIFTS.max()) + 0.5) / FRAME_RATE_HZ)
+    heard = np.eye(len(MPEG4))[inventory.nearest_in(bundled_inventory())][labels]
+    heard[labels == _NO_LABEL] = 1 / len(MPEG4)
+    return shift_scores(heard, seen)
 
 
-def best_offsets(agreements: Sequence[Floats]) -> list[float]:
-    """How many seconds late the sound is, in each of one talker's clips."""
-    usual = 0
+def best_offsets(agreements: Sequence[Floats], durations: Sequence[float]) -> list[Synchrony]:
+    """Of each of one talker's clips. With several, a short or unclear one stays near their usual offset."""
+    usual = 0.0
     if len(agreements) >= _LEAST_CLIPS:
-        usual = _SHIFTS[np.sum(agreements, axis=0).argmax()]
-    costs = _COST_PER_FRAME * np.abs(_SHIFTS - usual)
-    return [float(_SHIFTS[np.argmax(scores - costs)] / FRAME_RATE_HZ) for scores in agreements]
+        usual = best_shift(np.sum(agreements, axis=0), sum(durations)).offset
+    return [best_shift(*clip, usual) for clip in zip(agreements, durations, strict=True)]
 
 
 def frame_labels(visemes: Sequence[Viseme], times: Floats) -> Ints:

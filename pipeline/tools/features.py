@@ -107,8 +107,9 @@ class Stage:
 
     def labels(self, clip: Clip, frames: Frames, recording: Recording, cache: Cache) -> Ints | None:
         """The id of each frame's viseme, if the clip has labels that can be timed. -1 is not known."""
+        from visemic.decoding.synchrony import best_shift
         from visemic.labelling.alignment import align_clip
-        from visemic.labelling.offsets import agreement, best_offsets, frame_labels
+        from visemic.labelling.offsets import agreement, frame_labels
 
         labels = align_clip(clip, cache)
         if not labels or not labels.visemes:
@@ -116,9 +117,8 @@ class Stage:
         times = (frames.times + frames.ends) / 2
         if self._model.encoder and labels.timed_by_sound:
             mouths = self._mouths(recording, cache)
-            times += best_offsets(
-                [agreement(self._model.encoder, mouths, labels.visemes, clip.lexicon.inventory)]
-            )[0]
+            scores = agreement(self._model.encoder, mouths, labels.visemes, clip.lexicon.inventory)
+            times += best_shift(scores, frames.ends[-1]).offset
         ids = frame_labels(labels.visemes, times)
         for start, end in labels.doubts:
             ids[(start <= times) & (times < end)] = -1

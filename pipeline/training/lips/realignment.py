@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from visemic.data.frames import join
 from visemic.data.language.inventory import SILENCE
 from visemic.data.language.pronounce import pronunciations_of
 from visemic.decoding.forced import align_phones
+from visemic.decoding.synchrony import LEAST_EVIDENCE, Synchrony
 from visemic.labelling.alignment import timed_labels, without_holes
 from visemic.labelling.offsets import agreement, best_offsets
 from visemic.models.search import Pruning
@@ -28,19 +30,33 @@ from visemic.training.lips.corpus import LabelledClip
 _MOTION_OUTSIDE = 0.03
 """Speech is first taken to lie between the moments that leave this share of the motion on each side."""
 
+log = logging.getLogger("visemic")
 
-def with_offsets(clips: Sequence[LabelledClip], encoder: Encoder, workers: Workers) -> list[LabelledClip]:
-    """Find the offset of each clip whose labels were timed by its sound."""
+
+def with_offsets(
+    clips: Sequence[LabelledClip], encoder: Encoder, workers: Workers, *, matching: bool = False
+) -> list[LabelledClip]:
+    """Find the offset of each clip whose labels were timed by its sound.
+
+    With `matching`, one whose mouth does not make that sound is left out, and logged.
+    """
     heard = [labelled for labelled in clips if labelled.labels.timed_by_sound]
-    by_talker = defaultdict[str, dict[str, Floats]](dict)
-    for labelled, scores in zip(
-        heard, workers.results(partial(_agreement, encoder), heard, "Finding offsets"), strict=True
-    ):
-        by_talker[labelled.clip.talker][labelled.key] = scores
-    offsets: dict[str, float] = {}
-    for agreements in by_talker.values():
-        offsets |= zip(agreements, best_offsets(list(agreements.values())), strict=True)
-    return [replace(labelled, offset_seconds=offsets.get(labelled.key, 0.0)) for labelled in clips]
+    agreements = workers.results(partial(_agreement, encoder), heard, "Finding offsets")
+    by_talker = defaultdict[str, list[tuple[str, Floats, float]]](list)
+    for labelled, scores in zip(heard, agreements, strict=True):
+        by_talker[labelled.clip.talker].append((labelled.clip.name, scores, labelled.duration))
+    found: dict[str, Synchrony] = {}
+    for rows in by_talker.values():
+        names, all_scores, durations = zip(*rows, strict=True)
+        found |= zip(names, best_offsets(all_scores, durations), strict=True)
+    kept = []
+    for labelled in clips:
+        offset, evidence = found.get(labelled.clip.name, Synchrony(0.0, np.inf))
+        if matching and evidence < LEAST_EVIDENCE:
+            log.warning("Left out %s: the mouth is not seen to make its sound", labelled.clip.path)
+        else:
+            kept.append(replace(labelled, offset_seconds=offset))
+    return kept
 
 
 def _agreement(encoder: Encoder, labelled: LabelledClip) -> Floats:

@@ -61,7 +61,8 @@ def test_praat_reads_our_textgrid_and_we_read_both_of_its_forms(tmp_path, write)
     visemes = tuple(Viseme(start, end, 0, name) for start, end, name in VISEMES)
     Track("a.wav", 1, visemes, words=(Word(0.2, 0.5, "čebela"),)).save(tmp_path / "ours.TextGrid")
     steps = (
-        *('Read from file: "ours.TextGrid"', 'Save as text file: "same.TextGrid"', "Remove tier: 3"),
+        *('Read from file: "ours.TextGrid"', 'Save as text file: "same.TextGrid"'),
+        *("last = Get number of tiers", "Remove tier: last"),
         *('Save as text file: "long.TextGrid"', 'Save as short text file: "short.TextGrid"'),
     )
     script = write("a.praat", "\n".join(steps))

@@ -154,7 +154,7 @@ def _choose(
 def _print_live(pipe: Path, options: dict[str, Any]) -> None:
     for segment in api.stream(pipe, model=options["model"], medium=options["medium"], face=options["face"]):
         fields = {"viseme" if key == "name" else key: value for key, value in asdict(segment).items()}
-        print(json.dumps(fields), flush=True)
+        print(json.dumps({key: value for key, value in fields.items() if value is not None}), flush=True)
 
 
 def _saved_tracks(files: dict[str, Path]) -> Iterator[Outcome]:

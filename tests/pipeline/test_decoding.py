@@ -90,7 +90,7 @@ def test_what_fits_no_phrase_is_rejected(read, text):
 def test_a_transcript_is_aligned_and_a_strange_word_is_guessed(read, tmp_path):
     (tmp_path / "said.txt").write_text("Father, joak!")
     track = read(draw_utterance("father joke", 5).frames, transcript=tmp_path / "said.txt")
-    assert [word.word for word in track.words] == ["father", "joak"] and "joak" in track.warnings[0]
+    assert [word.word for word in track.words] == ["Father", "joak"] and "joak" in track.warnings[0]
 
 
 def test_live_visemes_settle_in_time_and_agree(read, drawn_model):

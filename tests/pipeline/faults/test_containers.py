@@ -3,6 +3,7 @@
 import io
 import os
 import threading
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import visemic
+from visemic.bundled import BUNDLED
 from visemic.stages.clock import Clock
 from visemic.stages.sound import read_sound
 from visemic.stages.video import read_video
@@ -153,8 +155,9 @@ def test_a_jump_is_a_gap_on_the_files_clock_at_no_cost(encode, said, clean, tmp_
     monkeypatch.setenv("VISEMIC_CACHE", str(tmp_path / "cache"))
     times = np.arange(len(said.frames)) / 25
     path = encode(tmp_path / "a.mkv", [*said.frames, *said.frames], times=[*times, *(jump + times)])
-    (tmp_path / "a.txt").write_text("mouth show mouth show")
-    track, aligned = visemic.decode(path), visemic.decode(path, transcript=tmp_path / "a.txt")
+    lenient = replace(visemic.load_model(BUNDLED["video"]), rejection_per_second=1e9)
+    track = visemic.decode(path)
+    aligned = visemic.decode(path, model=lenient, grammar=["mouth show mouth show"])
     assert [(gap.start, gap.end) for gap in track.gaps] == [pytest.approx((times[-1], jump), abs=0.021)]
     assert speech(track) == pytest.approx((clean[0][0], jump + clean[0][1]), abs=0.1)
     assert aligned.words[2].start - aligned.words[0].start == pytest.approx(jump, abs=0.1)

@@ -145,7 +145,8 @@ def test_a_rerun_works_with_other_settings_a_changed_clip_or_after_a_move(lines,
     Path("in").rename("project/lines")
     monkeypatch.chdir("project")
     assert cli("decode", "lines", "-o", "out").code == 0
-    assert names("out") == ["a.json", "b.json"] and not json.loads(Path("out/a.json").read_text())["words"]
+    assert names("out") == ["a.json", "b.json"]
+    assert json.loads(Path("out/a.json").read_text())["source"] == "lines/a.wav"
 
 
 def test_a_file_that_would_not_change_needs_no_receipt(lines, cli):

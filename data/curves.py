@@ -107,7 +107,7 @@ def _with_rounding(weights: Floats, shapes: list[_Shape], times: Floats) -> Floa
 
 
 def _with_lips_meeting(weights: Floats, shapes: list[_Shape], times: Floats) -> Floats:
-    """The lips must be seen to meet however briefly, so the time nearest a closure's middle shows it whole."""
+    """The lips must be seen to meet however briefly, so the time nearest a closure's middle has it all."""
     for shape in _closures(shapes) if len(times) else ():
         middle = (shape.start + shape.end) / 2
         after = min(int(np.searchsorted(times, middle)), len(times) - 1)

@@ -84,7 +84,7 @@ def format_of(path: File) -> str | None:
 
 def render_track(track: Timeline, format: str, **options: Setting) -> str:
     """Give the file's text. For `gltf` that is glTF's JSON form, with its buffer inside it."""
-    return _function(_named(format).writer)(track, **_checked(format, options))
+    return _function(_named(format).writer)(track, **check_settings(format, options))
 
 
 def save_track(track: Timeline, path: File, *, format: str | None = None, **options: Setting) -> None:
@@ -92,7 +92,7 @@ def save_track(track: Timeline, path: File, *, format: str | None = None, **opti
     format, path = format or format_of(path), Path(path)
     if not format:
         raise UsageError(f"{path}: its extension names no format; choose one of {', '.join(FORMATS)}")
-    given = _checked(format, options)
+    given = check_settings(format, options)
     check_output(path, [track.source, given.get("rig"), given.get("avatar")])
     if _named(format) is not FORMATS["gltf"] or path.suffix.lower() == ".gltf":
         write_text(path, render_track(track, format, **given))
@@ -111,7 +111,8 @@ def read_timeline(path: Path) -> Timeline:
     return _function(reader)(path)
 
 
-def _checked(format: str, options: dict[str, Any]) -> dict[str, Any]:
+def check_settings(format: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Give the settings that are not None. Raises UsageError for one that the format cannot take."""
     given = {key: value for key, value in options.items() if value is not None}
     for key, value in given.items():
         if key not in options_of(format):

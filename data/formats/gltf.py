@@ -39,7 +39,7 @@ def render_glb(
 def _animated(track: Timeline, fps: float, rig: File | None, avatar: File | None) -> Document:
     if avatar is not None:
         files = [Path(file) for file in (avatar, rig) if file is not None and Path(file).exists()]
-        original, chosen, channels = _avatar(Path(avatar), rig, tuple(map(identity_of, files)))
+        original, chosen, channels = _avatar(Path(avatar), str(rig or ""), tuple(map(identity_of, files)))
     elif rig is None:
         original, chosen, channels = _own_head()
     else:
@@ -57,16 +57,14 @@ def _animated(track: Timeline, fps: float, rig: File | None, avatar: File | None
 
 
 @lru_cache(maxsize=1)
-def _avatar(
-    path: Path, rig: File | None, _identities: tuple[object, ...]
-) -> tuple[Document, Rig, list[Channel]]:
+def _avatar(path: Path, rig: str, _identities: tuple[object, ...]) -> tuple[Document, Rig, list[Channel]]:
     """A folder of lines shares one avatar, which is read again only if its files have changed."""
     document = Document.read(path)
     if any(
         not str(image.get("uri", "data:")).startswith("data:") for image in document.tree.get("images", [])
     ):
         log.warning("%s: its textures are files of their own; keep them beside each copy too", path)
-    return document, *speaking_channels(document, None if rig is None else load_rig(rig), path)
+    return document, *speaking_channels(document, load_rig(rig) if rig else None, path)
 
 
 @lru_cache(maxsize=1)

@@ -10,7 +10,7 @@ from typing import Any
 from visemic.data.errors import InputError
 from visemic.data.files.migrations import Migration, Tree, current_version, migrate
 from visemic.data.files.text import read_text
-from visemic.data.formats.edits import with_edits_joined
+from visemic.data.formats.edits import TOLERANCE_SECONDS, with_edits_joined
 from visemic.data.language.inventory import MPEG4, SILENCE_NAME, Inventory
 from visemic.data.segments import Gap, Reading, Timeline, Viseme, Word
 
@@ -40,14 +40,14 @@ def about(track: Timeline) -> Tree:
     return {key: value for key, value in tree.items() if value or (key == "offset" and value is not None)}
 
 
-def parse_about(text: str, path: Path) -> Tree:
-    """Read back what `about` gave, from the JSON in a cell or a tier. A file may have none."""
+def parse_about(text: str, last_end: float, path: Path) -> Tree:
+    """Read back what `about` gave, if a cell or a tier holds it. The track lasts at least to `last_end`."""
     try:
         tree = _typed(json.loads(text or "{}"), dict)
-        _number(tree.get("duration", 0), MAX_SECONDS)
+        stated = _number(tree.get("duration", 0), MAX_SECONDS)
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(path, 'its "about" text is damaged; restore it or delete it') from error
-    return tree
+    return tree | {"duration": stated if last_end <= stated + TOLERANCE_SECONDS else last_end}
 
 
 def _tree(track: Timeline) -> Tree:

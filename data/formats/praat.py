@@ -45,10 +45,10 @@ def timeline_of_tiers(tiers: Tiers, path: Path, source: str) -> Timeline:
     if "visemes" not in tiers:
         raise InputError(path, 'has no tier named "visemes"')
     labelled = {name: [interval for interval in tier if interval.text] for name, tier in tiers.items()}
-    tree: Tree = {"source": source, "visemes": [], "gaps": []}
-    tree |= parse_about("".join(interval.text for interval in labelled.get("about", [])), path)
-    ends = [interval.end for name in ("visemes", "gaps") for interval in tiers.get(name, [])]
-    tree["duration"] = max([*ends, *(interval.end for interval in tiers.get("about", []))], default=0)
+    whole = "".join(interval.text for interval in labelled.get("about", []))
+    last_end = max((interval.end for interval in [*tiers["visemes"], *tiers.get("gaps", [])]), default=0)
+    tree: Tree = {"source": source} | parse_about(whole, last_end, path)
+    tree |= {"visemes": [], "gaps": []}
     annotated = {interval.start for interval in tiers["visemes"]}
     for interval in fill_holes(tiers["visemes"], tree["duration"]):
         gaps = [] if interval.text else _overlapping(labelled.get("gaps", []), interval)

@@ -17,6 +17,7 @@ from visemic.data.segments import Gap, Timeline, Viseme
 
 HOLD_SECONDS = 0.08
 """Two frames at 24 or 25 fps: animation "on twos"."""
+SWITCH_FPS = 24
 SHAPES = dict(zip(MPEG4, "XAGBBBBBBEDCBEF", strict=True))
 PRESTON_BLAIR = dict(zip("ABCDEFGHX", ("MBP", "etc", "E", "AI", "O", "U", "FV", "L", "rest"), strict=True))
 REST = SHAPES["sil"]
@@ -43,15 +44,15 @@ class Cue(NamedTuple):
 
 def mouth_cues(track: Timeline, rate_hz: float, hold_seconds: float, shapes: str = EXTENDED) -> list[Cue]:
     """Give the cues for a character that has the extended `shapes`, on a grid of `rate_hz`."""
-    stand_ins = _stand_ins(shapes)
+    shown = stand_ins(shapes)
     cues = []
-    for shape, group in groupby(_held(track, rate_hz, hold_seconds), lambda cue: stand_ins[cue.shape]):
+    for shape, group in groupby(_held(track, rate_hz, hold_seconds), lambda cue: shown[cue.shape]):
         run = list(group)
         cues.append(Cue(run[0].start, run[-1].end, shape))
     return cues
 
 
-def _stand_ins(shapes: str) -> dict[str, str]:
+def stand_ins(shapes: str) -> dict[str, str]:
     """Map each of the nine shapes to the one that is shown for it."""
     letters = set() if shapes.lower() == "none" else set(shapes.upper()) - set(", ")
     if not letters <= PRESTON_BLAIR.keys():
@@ -123,7 +124,7 @@ def render_tsv(track: Timeline, hold_seconds: float = HOLD_SECONDS, shapes: str 
     cues = _in_seconds(track, hold_seconds, shapes)
     return (
         "".join(f"{start}\t{shape}\n" for start, _, shape in cues)
-        + f"{cues[-1][1]}\t{_stand_ins(shapes)[REST]}\n"
+        + f"{cues[-1][1]}\t{stand_ins(shapes)[REST]}\n"
     )
 
 
@@ -147,14 +148,14 @@ def render_xml(track: Timeline, hold_seconds: float = HOLD_SECONDS, shapes: str 
 
 
 def render_moho(
-    track: Timeline, fps: float = 24, hold_seconds: float = HOLD_SECONDS, shapes: str = EXTENDED
+    track: Timeline, fps: float = SWITCH_FPS, hold_seconds: float = HOLD_SECONDS, shapes: str = EXTENDED
 ) -> str:
     """Write Moho's switch data, with Rhubarb's letters."""
     return _switch_data(mouth_cues(track, fps, hold_seconds, shapes), shapes, {})
 
 
 def render_opentoonz(
-    track: Timeline, fps: float = 24, hold_seconds: float = HOLD_SECONDS, shapes: str = EXTENDED
+    track: Timeline, fps: float = SWITCH_FPS, hold_seconds: float = HOLD_SECONDS, shapes: str = EXTENDED
 ) -> str:
     """Write switch data with Preston Blair's names for the shapes."""
     return _switch_data(mouth_cues(track, fps, hold_seconds, shapes), shapes, PRESTON_BLAIR)
@@ -162,5 +163,5 @@ def render_opentoonz(
 
 def _switch_data(cues: list[Cue], shapes: str, names: dict[str, str]) -> str:
     """Frames count from 1, and the last line closes the mouth."""
-    switches = [*((cue.start, cue.shape) for cue in cues), (cues[-1].end, _stand_ins(shapes)[REST])]
+    switches = [*((cue.start, cue.shape) for cue in cues), (cues[-1].end, stand_ins(shapes)[REST])]
     return "MohoSwitch1\n" + "".join(f"{frame + 1} {names.get(shape, shape)}\n" for frame, shape in switches)

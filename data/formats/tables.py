@@ -72,10 +72,8 @@ def read_segments(path: Path) -> Timeline:
     rows = [_row(dict(zip(names, cells, strict=True)), path, line) for line, cells in lines]
     rows.sort(key=lambda row: row["start"])
     whole = next((row["about"] for row in rows if "about" in row), "")
-    tree = {"source": str(path), "duration": 0} | parse_about(whole, path)
     last_end = max((row["end"] for row in rows), default=0)
-    if last_end > tree["duration"] + TOLERANCE_SECONDS:
-        tree["duration"] = last_end
+    tree = {"source": str(path)} | parse_about(whole, last_end, path)
     tree["visemes"] = [{"viseme": ""} | row for row in rows if not _is_gap(row)]
     tree["gaps"] = [row | {"reason": row["gap"]} for row in rows if _is_gap(row)]
     tree["words"] = _words(rows)

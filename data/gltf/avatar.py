@@ -28,6 +28,10 @@ class _Bind(NamedTuple):
     weight: float = 1.0
 
 
+_Shapes = dict[str, list[_Bind]]
+"""The shapes of one mesh by name, or the vowel expressions of a VRM."""
+
+
 class Channel(NamedTuple):
     """A node whose mesh speaks. Its weights are `resting` plus the rig's weights times `mixing`."""
 
@@ -46,13 +50,17 @@ def is_vrm(document: Document) -> bool:
 def speaking_channels(document: Document, rig: Rig | None, path: Path) -> tuple[Rig, list[Channel]]:
     """Match a rig, or the one that fits best, to the avatar's morph targets. `path` is for messages."""
     try:
-        targets, vowels = _named_targets(document.tree), _vowel_expressions(document.tree)
-        chosen = rig or guess_rig([*vowels, *targets])
-        binds = vowels if vowels and chosen is load_rig("vrm") else targets
-        if not chosen or not chosen.match(list(binds)):
-            raise InputError(path, _why_unmatched(list(targets), rig))
-        _warn_of_missing_shapes(chosen, list(binds), path)
-        return chosen, _channels(document.tree, chosen, binds)
+        meshes, vowels = _named_targets(document.tree), _vowel_expressions(document.tree)
+        names = [name for shapes in (vowels, *meshes) for name in shapes]
+        chosen = rig or guess_rig(names)
+        if not chosen or not chosen.match(names):
+            raise InputError(path, _why_unmatched(names, rig))
+        _warn_of_missing_shapes(chosen, names, path)
+        # An expression moves the meshes' own targets, so only the one or the others may be driven.
+        by_expression = vowels and (
+            chosen is load_rig("vrm") or not any(chosen.match([*mesh]) for mesh in meshes)
+        )
+        return chosen, _channels(document.tree, chosen, [vowels] if by_expression else meshes)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(path, "its meshes or expressions are damaged; export the model again") from error
 
@@ -78,35 +86,32 @@ def _mesh_nodes(tree: dict[str, Any]) -> dict[int, int]:
     return {number: node["mesh"] for number, node in enumerate(tree.get("nodes", [])) if "mesh" in node}
 
 
-def _named_targets(tree: dict[str, Any]) -> dict[str, list[_Bind]]:
+def _named_targets(tree: dict[str, Any]) -> list[_Shapes]:
     """glTF has no field for the names. Exporters put them in the mesh's extras, or its first primitive's."""
-    binds = defaultdict(list)
+    meshes = []
     for node, number in _mesh_nodes(tree).items():
         mesh = tree["meshes"][number]
         extras = [holder.get("extras") for holder in (mesh, mesh["primitives"][0])]
         lists = [extra["targetNames"] for extra in extras if type(extra) is dict and "targetNames" in extra]
-        for target, name in enumerate(lists[0][: _target_count(mesh)] if lists else ()):
-            binds[str(name)].append(_Bind(node, target))
-    return binds
+        names = lists[0][: _target_count(mesh)] if lists else []
+        meshes.append({str(name): [_Bind(node, target)] for target, name in enumerate(names)})
+    return meshes
 
 
-def _vowel_expressions(tree: dict[str, Any]) -> dict[str, list[_Bind]]:
+def _vowel_expressions(tree: dict[str, Any]) -> _Shapes:
     """A VRM says itself which targets make each vowel. Version 0 names meshes, and counts weights to 100."""
     extensions, binds = tree.get("extensions", {}), defaultdict(list)
-    presets = extensions.get("VRMC_vrm", {}).get("expressions", {}).get("preset", {})
-    for vowel in _OLD_PRESETS.values():
-        for bind in presets.get(vowel, {}).get("morphTargetBinds", []):
-            binds[vowel].append(_Bind(bind["node"], bind["index"], bind["weight"]))
-    groups = (
-        [] if binds else extensions.get("VRM", {}).get("blendShapeMaster", {}).get("blendShapeGroups", [])
-    )
-    for group in groups:
-        for bind in group.get("binds", []) if group.get("presetName") in _OLD_PRESETS else ():
-            nodes = [node for node, mesh in _mesh_nodes(tree).items() if mesh == bind["mesh"]]
-            for node in nodes:
-                binds[_OLD_PRESETS[group["presetName"]]].append(
-                    _Bind(node, bind["index"], bind["weight"] / 100)
-                )
+    if "VRMC_vrm" in extensions:
+        presets = extensions["VRMC_vrm"].get("expressions", {}).get("preset", {})
+        for vowel in _OLD_PRESETS.values():
+            for bind in presets.get(vowel, {}).get("morphTargetBinds", []):
+                binds[vowel].append(_Bind(bind["node"], bind["index"], bind["weight"]))
+        return binds
+    for group in extensions.get("VRM", {}).get("blendShapeMaster", {}).get("blendShapeGroups", []):
+        if vowel := _OLD_PRESETS.get(group.get("presetName"), ""):
+            for bind in group.get("binds", []):
+                nodes = [node for node, mesh in _mesh_nodes(tree).items() if mesh == bind["mesh"]]
+                binds[vowel] += [_Bind(node, bind["index"], bind["weight"] / 100) for node in nodes]
     return binds
 
 
@@ -114,11 +119,11 @@ def _target_count(mesh: dict[str, Any]) -> int:
     return len(mesh["primitives"][0].get("targets", []))
 
 
-def _channels(tree: dict[str, Any], rig: Rig, binds: dict[str, list[_Bind]]) -> list[Channel]:
+def _channels(tree: dict[str, Any], rig: Rig, groups: list[_Shapes]) -> list[Channel]:
     channels: dict[int, Channel] = {}
-    names = list(binds)
-    for place, column in rig.match(names).items():
-        for node, target, weight in binds[names[place]]:
+    matched = [(shapes[name], column) for shapes in groups for name, column in rig.match([*shapes]).items()]
+    for binds, column in matched:
+        for node, target, weight in binds:
             if node not in channels:
                 resting = _own_weights(tree, node)
                 channels[node] = Channel(node, resting, np.zeros((len(rig.shapes), len(resting))))

@@ -40,18 +40,20 @@ class Rig:
         """Give the (times, shapes) weights that speak the track."""
         return (mouth_curves(track, times) @ self.weights).clip(0, 1)
 
-    def match(self, names: Sequence[str]) -> dict[int, int]:
-        """Map the place of each of a character's shapes that speech moves to its place in this rig.
+    def match(self, names: Sequence[str]) -> dict[str, int]:
+        """Map the name of each of a mesh's shapes that speech moves to its column in this rig.
 
-        A name that is written exactly as here is preferred to one that only looks like it.
+        A mesh may have one shape under two names, and moving both would move it twice. So only one is
+        taken, and that is the one which is written exactly as here, if there is one.
         """
-        keys = [None if name in self.shapes else _key(name) for name in names]
+        alike = {_key(name): name for name in reversed(names) if name not in self.shapes}
         matched = {}
         for column in np.flatnonzero(self.weights.any(axis=0)).tolist():
-            shape, key = self.shapes[column], _key(self.shapes[column])
-            exact = [place for place, name in enumerate(names) if name == shape]
-            alike = [place for place, other in enumerate(keys) if other == key]
-            matched |= dict.fromkeys(exact or alike, column)
+            shape = self.shapes[column]
+            if shape in names:
+                matched[shape] = column
+            elif _key(shape) in alike:
+                matched[alike[_key(shape)]] = column
         return matched
 
 

@@ -71,7 +71,7 @@ def test_any_text_leaves_every_format_well_formed(track):
     assert json.loads(texts["rhubarb-json"])["metadata"]["duration"] == track.duration
     assert len(texts["mlf"].split("\n")) == len(track) + 4
     assert [len(line.split()) for line in texts["ctm"].splitlines()] == [6] * len(track)
-    assert [len(row) for row in csv.reader(io.StringIO(texts["csv"]))] == [7] * (len(track.timeline()) + 1)
+    assert [len(row) for row in csv.reader(io.StringIO(texts["csv"]))] == [12] * (len(track.timeline()) + 1)
 
 
 @seeded
@@ -107,12 +107,13 @@ def test_a_source_name_that_is_not_utf8_survives(tmp_path):
     ("old", "new", "cause"),
     [
         ('"version": 1', '"version": 2', "upgrade visemic"),
-        ('"end": 0.3', '"end": 0.25', "hole or overlap at 0.25 s"),
+        ('"end": 0.3', '"end": 0.6', "from 0.2 to 0.6 s and the one at 0.3 s overlap"),
+        ('"end": 1.0', '"end": 1.5', "ends at 1.5 s, but it lasts only 1 s"),
         ('"end": 0.3', '"end": NaN', "wanted a number"),
-        ('"id": 1,', '"id": 2,', "id 2 is not that of PP"),
+        ('"confidence": 0.9', '"intensity": 9', "wanted a number from 0 to 1"),
         ('"PP"', '"QQ"', '"QQ" is no viseme'),
         ('"reason"', '"why"', "lacks 'reason'"),
-        ('"gaps":', '"gaps"', "line 9: is not JSON"),
+        ('"gaps":', '"gaps"', "line 12: is not JSON"),
     ],
 )
 def test_a_damaged_track_is_refused(old, new, cause):
@@ -151,8 +152,8 @@ def test_webvtt_reads_the_cues():
 def test_tables_hold_every_segment_and_no_formula(format, delimiter):
     text = render_track(replace(BEE, words=(Word(0.2, 0.5, "=SUM(1,2)"),)), format)
     rows = list(csv.DictReader(io.StringIO(text), delimiter=delimiter))
-    assert list(rows[1].values()) == ["0.200", "0.300", "1", "PP", "0.900", "'=SUM(1,2)", ""]
-    assert list(rows[3].values()) == ["0.500", "0.800", "", "", "", "", "no face"]
+    assert list(rows[1].values())[:7] == ["0.200", "0.300", "1", "PP", "0.900", "'=SUM(1,2)", ""]
+    assert list(rows[3].values())[:7] == ["0.500", "0.800", "", "", "", "", "no face"]
 
 
 LITERALS = {
@@ -203,6 +204,32 @@ def test_a_brief_closure_is_kept_and_a_brief_vowel_dropped():
     track = track_of(("aa", 0.2), ("PP", 0.22), ("aa", 0.5), ("ou", 0.52), ("nn", 0.7), ("sil", 1))
     shown = [(cue.start, cue.shape) for cue in mouth_cues(track, 100, 0.08)]
     assert shown == [(0, "D"), (20, "A"), (28, "D"), (52, "H"), (70, "X")]
+
+
+def shapes_of(track, **settings):
+    return "".join(render_track(track, "rhubarb-tsv", hold_seconds=0, **settings).split()[1::2])
+
+
+def test_only_a_long_stressed_vowel_opens_wide():
+    def said(seconds, intensity=None, word="thug"):
+        track = track_of(("TH", 0.1), ("aa", 0.1 + seconds), words=(Word(0, 0.1 + seconds, word),))
+        return replace(track, visemes=(track.visemes[0], replace(track.visemes[1], intensity=intensity)))
+
+    assert [shapes_of(said(0.2)), shapes_of(said(0.2, 0.9))] == ["BDX", "BDX"]
+    assert [shapes_of(each) for each in (said(0.06), said(0.2, 0.6), said(0.2, 0.9, "The"))] == ["BCX"] * 3
+    assert shapes_of(said(0.2, 0.2)) == "BX"
+
+
+def test_the_extended_shapes_are_optional():
+    track = track_of(("sil", 0.2), ("FF", 0.4), ("nn", 0.6), ("E", 0.8), ("sil", 1))
+    assert [shapes_of(track, shapes=each) for each in (None, "gx", "none", "")] == [
+        "XGHCXX",
+        "XGCXX",
+        *["ACAA"] * 2,
+    ]
+    assert render_track(track, "opentoonz", shapes="H") == "MohoSwitch1\n1 MBP\n11 L\n15 E\n20 MBP\n25 MBP\n"
+    with pytest.raises(UsageError, match="some of the letters GHX"):
+        shapes_of(track, shapes="GZ")
 
 
 @seeded

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from visemic.data.arrays import Floats
 from visemic.data.curves import frame_times
 from visemic.data.errors import UsageError
 from visemic.data.files.folders import MEDIA_SUFFIXES
@@ -19,13 +18,12 @@ def import_track(
     context: Any, path: Path, rig: str | None, start_frame: int, add_sound: bool
 ) -> Iterator[tuple[str, str]]:
     """Key every frame of the track at the scene's own rate, and yield the lines to report, with levels."""
-    scene, track, keys = context.scene, load_track(path), _shape_keys(context)
-    names = [key.name for key in keys]
-    chosen = _rig(rig, names)
+    scene, track, meshes = context.scene, load_track(path), _shape_keys(context)
+    chosen = _rig(rig, [name for keys in meshes for name in keys])
     curves = chosen.curves(track, frame_times(track, scene.render.fps / scene.render.fps_base))
-    matched = chosen.match(names)
-    for place, column in matched.items():
-        _key(keys[place], [*curves[:, column], chosen.weights[SILENCE, column]], start_frame)
+    matched = [(keys[name], column) for keys in meshes for name, column in chosen.match([*keys]).items()]
+    for key, column in matched:
+        _key(key, [*curves[:, column], chosen.weights[SILENCE, column]], start_frame)
     scene.frame_end = max(scene.frame_end, start_frame + len(curves))
     scene.frame_set(scene.frame_current)
     yield "INFO", f"Keyed {len(matched)} shape keys with the {chosen.name} rig"
@@ -36,13 +34,13 @@ def import_track(
         )
 
 
-def _shape_keys(context: Any) -> list[Any]:
-    """A character's head, teeth and tongue are often apart, under one armature. The first key is the basis."""
-    objects = [
-        each for selected in context.selected_objects for each in (selected, *selected.children_recursive)
-    ]
-    holders = dict.fromkeys(getattr(each.data, "shape_keys", None) for each in objects)
-    return [key for holder in holders if holder for key in holder.key_blocks[1:]]
+def _shape_keys(context: Any) -> list[dict[str, Any]]:
+    """Give each mesh's keys by name, less its basis. A head and its teeth are often apart."""
+    objects = list(context.selected_objects)
+    for parent in context.selected_objects:
+        objects += parent.children_recursive
+    holders = dict.fromkeys(getattr(object.data, "shape_keys", None) for object in objects)
+    return [{key.name: key for key in holder.key_blocks[1:]} for holder in holders if holder]
 
 
 def _rig(name: str | None, shapes: list[str]) -> Rig:
@@ -54,7 +52,7 @@ def _rig(name: str | None, shapes: list[str]) -> Rig:
     return rig
 
 
-def _key(shape_key: Any, values: Floats | list[float], start_frame: int) -> None:
+def _key(shape_key: Any, values: list[float], start_frame: int) -> None:
     """Every frame gets a key, so that a corrected track leaves nothing of the one before it."""
     for frame, value in enumerate(values, start=start_frame):
         shape_key.value = value

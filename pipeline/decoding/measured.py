@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from visemic.data.arrays import Floats
@@ -25,23 +26,48 @@ def measured_track(decoder: Decoder, recording: Recording, cache: Cache) -> Trac
     return replace(track, evidence=track.evidence or decoder.model.medium)
 
 
+class _Samples:
+    """A recording's samples. Whoever reads them measures their loudness too, so they are decoded once."""
+
+    def __init__(self, recording: Recording, rate_hz: int) -> None:
+        self._recording, self._rate_hz = recording, rate_hz
+        self._loudness: Loudness | None = None
+
+    def __iter__(self) -> Iterator[Floats]:
+        recording, loudness = self._recording, Loudness(self._rate_hz)
+        if recording.arrays is None:
+            blocks = sound.read_sound(recording.path, recording.warnings, self._rate_hz)
+        else:
+            blocks = sound.from_arrays(recording.arrays, recording.rate_hz, self._rate_hz, live=False)
+        yield from loudness.heard(blocks)
+        self._loudness = loudness
+
+    def loudness(self) -> Loudness:
+        """Nobody has read the samples if their features came from the cache."""
+        if not self._loudness:
+            deque(self, maxlen=0)
+        assert self._loudness
+        return self._loudness
+
+
+@dataclass(frozen=True)
+class _Overheard(Recording):
+    """A recording that is given as samples, and still has its file's place in the cache."""
+
+    file_key: str | None = None
+
+    @cached_property
+    def key(self) -> str | None:
+        return self.file_key
+
+
 def _heard(decoder: Decoder, recording: Recording, cache: Cache) -> Track:
-    """A file is read again, since its features may come from the cache. Anything else is overheard."""
     rate_hz = getattr(decoder.model, "rate_hz", sound.RATE_HZ)
-    loudness = Loudness(rate_hz)
-    samples = loudness.heard(_samples(recording, rate_hz))
-    if recording.key:
-        track = decoder.track(recording, cache)
-        deque(samples, maxlen=0)
-    else:
-        track = decoder.track(replace(recording, arrays=samples, rate_hz=rate_hz), cache)
-    return with_heard_intensity(track, loudness)
-
-
-def _samples(recording: Recording, rate_hz: int) -> Iterator[Floats]:
-    if recording.arrays is None:
-        return sound.read_sound(recording.path, recording.warnings, rate_hz)
-    return sound.from_arrays(recording.arrays, recording.rate_hz, rate_hz, live=False)
+    samples = _Samples(recording, rate_hz)
+    overheard = _Overheard(
+        recording.path, samples, rate_hz, warnings=recording.warnings, file_key=recording.key
+    )
+    return with_heard_intensity(decoder.track(overheard, cache), samples.loudness())
 
 
 def _seen(decoder: Decoder, recording: Recording, cache: Cache) -> Track:

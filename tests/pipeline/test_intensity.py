@@ -39,7 +39,7 @@ def test_a_file_that_is_merely_quiet_animates_the_same(line):
     assert loud.max() > 0.3 and quiet == pytest.approx(loud, abs=0.01)
 
 
-def test_a_file_a_pipe_and_samples_get_the_same_intensities(tmp_path):
+def test_a_file_a_pipe_samples_and_cached_features_get_the_same_intensities(tmp_path, monkeypatch):
     write_wav(path := tmp_path / "a.wav", say(["father", "bought"])[0])
     track = visemic.decode(path)
     assert all((viseme.intensity is None) == (viseme.name == "sil") for viseme in track)
@@ -48,6 +48,8 @@ def test_a_file_a_pipe_and_samples_get_the_same_intensities(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[path.read_bytes()], daemon=True).start()
     assert visemic.decode(pipe).visemes == track.visemes
+    monkeypatch.setitem(VERSIONS, "tracks", VERSIONS["tracks"] + 1)
+    assert visemic.decode(path) == track
 
 
 def test_loudness_does_not_depend_on_the_blocks():

@@ -42,6 +42,22 @@ class Card:
 
 
 @dataclass(frozen=True)
+class OpenSettings:
+    """How a model searches under a language model. The last three are log probabilities."""
+
+    weight: float = 4.0
+    """Multiplies the language model's log probabilities. Neighbouring frames tell much the same."""
+    symbol_penalty: float = 0.0
+    pause: float = -1.0
+    first_unknown: float = -10.0
+    """Of the first symbol of speech that is no word of the vocabulary."""
+    next_unknown: float = -2.8
+    visemes: Calibration | None = None
+    """For the visemes of the words that were found. Without it they are judged as free ones are."""
+    words: Calibration | None = None
+
+
+@dataclass(frozen=True)
 class Model(ABC):
     """A subclass is a frozen dataclass of arrays, JSON values, tuples and more such dataclasses."""
 
@@ -51,6 +67,8 @@ class Model(ABC):
     medium: ClassVar[str]
     frame_rate_hz: ClassVar[int]
     gap_reason: ClassVar[str]
+    knows_english: ClassVar[bool] = False
+    """It is more accurate when it searches English words than when it decodes freely."""
 
     front_end: str
     """Names the stages whose output the model was trained on."""
@@ -83,10 +101,27 @@ class Model(ABC):
         bias = self.word_bias
         return scores if bias is None else scores + block.found[:, None, None] * bias
 
+    def viseme_posteriors(self, scores: Floats) -> Floats:
+        """(frames, visemes) from what `score_block` gave, all tied states being equally likely beforehand."""
+        weights, members = self._pooling_weights
+        states = np.einsum("fsm,sm->fs", scores, weights) * self.calibration.sharpness
+        visemes = np.exp(np.maximum(states - states.max(axis=1, keepdims=True), -50)) @ members
+        return visemes / visemes.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _pooling_weights(self) -> tuple[Floats, Floats]:
+        members = np.eye(len(self.inventory), dtype=np.float32)[self.state_visemes]
+        return self.hmms.weights[self.state_visemes].astype(np.float32), members
+
     @cached_property
     def state_visemes(self) -> Ints:
         """(tied states,) the viseme that each belongs to."""
         return roots_of(self.hmms.tying) // STATES
+
+    @property
+    def value_visemes(self) -> Ints:
+        """For a model of sound, the viseme of each of the scores that `observe` gives."""
+        return self.state_visemes
 
     @property
     def word_hmms(self) -> HmmSet:
@@ -97,6 +132,31 @@ class Model(ABC):
     def word_bias(self) -> Floats | None:
         """(tied states, 1) added to the scores when words are searched, if they are to differ."""
         return None
+
+    @property
+    def rival_hmms(self) -> HmmSet | None:
+        """A sentence is weighed against a free loop of these. With None, the free reading itself serves."""
+        return None if self.word_bias is None else self.hmms
+
+    @property
+    def word_visemes(self) -> Ints:
+        """The viseme of each symbol of `word_hmms`."""
+        return np.arange(len(self.inventory))
+
+    def word_symbols(self, inventory: Inventory) -> dict[str, int]:
+        """The symbol of `word_hmms` for each phoneme of any language: that of the nearest viseme."""
+        nearest = inventory.nearest_in(self.inventory)
+        return {phoneme: nearest[inventory.id_of(phoneme)] for phoneme in inventory.phonemes}
+
+    @property
+    def open_settings(self) -> OpenSettings:
+        """The usual ones, on the scale of its scores."""
+        return OpenSettings(OpenSettings.weight / self.calibration.sharpness * self.frame_rate_hz / 100)
+
+    @property
+    def name(self) -> str:
+        """Its kind, its recipe and the start of its hash, as a track records them."""
+        return f"{self.kind}/{self.card.recipe}/{self.key[:8]}"
 
     @property
     def clip_hashes(self) -> set[str]:

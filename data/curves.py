@@ -50,7 +50,7 @@ def mouth_curves(track: Timeline, times: Floats) -> Floats:
     What a viseme lacks in intensity goes to `sil`, but for PP and FF, which are always made in full.
     """
     shapes = _shapes(track)
-    lead = LEAD_SECONDS if track.evidence == "audio" else 0.0
+    lead = LEAD_SECONDS if track.evidence in ("audio", "both") else 0.0
     weights = _with_rounding(_blended(shapes, times + lead), shapes, times + lead)
     for shape in _closures(shapes):
         middle = (shape.start + shape.end) / 2

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from visemic.data.errors import InputError, UsageError
-from visemic.data.files.disk import File, atomic, write_text
+from visemic.data.files.disk import File, atomic, utf8
 from visemic.data.files.protection import check_output
+from visemic.data.formats.placed import placed
 from visemic.data.segments import Timeline
 
 Setting = float | File | None
@@ -87,17 +88,23 @@ def render_track(track: Timeline, format: str, **options: Setting) -> str:
     return _function(_named(format).writer)(track, **check_settings(format, options))
 
 
-def save_track(track: Timeline, path: File, *, format: str | None = None, **options: Setting) -> None:
+def render_file(track: Timeline, path: Path, format: str, **options: Setting) -> bytes:
+    """Give the bytes that belong in the file at `path`. For `gltf`, its extension chooses the form."""
+    suffix = path.suffix.lower()
+    if _named(format) is FORMATS["gltf"] and suffix != ".gltf":
+        return _function("gltf.render_glb")(track, suffix == ".vrm", **check_settings(format, options))
+    if suffix in (".glb", ".vrm"):
+        raise UsageError(f"{path}: is the name of a model, which -f gltf writes, and not -f {format}")
+    return utf8(render_track(placed(track, folder=path.parent), format, **options))
+
+
+def save_track(track: Timeline, path: File, *, format: str | None = None, **options: Any) -> None:
     """Write the track in `format`, or in the one that the extension names."""
     format, path = format or format_of(path), Path(path)
     if not format:
         raise UsageError(f"{path}: its extension names no format; choose one of {', '.join(FORMATS)}")
-    given = check_settings(format, options)
-    check_output(path, [track.source, given.get("rig"), given.get("avatar")])
-    if _named(format) is not FORMATS["gltf"] or path.suffix.lower() == ".gltf":
-        write_text(path, render_track(track, format, **given))
-        return
-    content = _function("gltf.render_glb")(track, as_vrm=path.suffix.lower() == ".vrm", **given)
+    content = render_file(track, path, format, **options)
+    check_output(path, [track.source, options.get("rig"), options.get("avatar")])
     with atomic(path) as draft:
         draft.write_bytes(content)
 
@@ -116,7 +123,9 @@ def check_settings(format: str, options: dict[str, Any]) -> dict[str, Any]:
     given = {key: value for key, value in options.items() if value is not None}
     for key, value in given.items():
         if key not in options_of(format):
-            raise UsageError(f"the {format} format has no {key.removesuffix('_seconds')} setting")
+            others = ", ".join(name for name in FORMATS if key in options_of(name)) or "no format"
+            setting = key.removesuffix("_seconds")
+            raise UsageError(f"the {format} format has no {setting} setting, which is for {others}")
         if key in _RANGES and not _RANGES[key][0] <= value <= _RANGES[key][1]:
             raise UsageError("{} is {}; wanted {} to {}".format(key, value, *_RANGES[key]))
     return given

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from visemic.data.arrays import Floats
 from visemic.data.track import Track
 from visemic.decoding.intensity import Loudness, with_heard_intensity, with_seen_intensity
+from visemic.recognisers.speech import samples_of
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.stages import sound
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
 
 def measured_track(decoder: Decoder, recording: Recording, cache: Cache) -> Track:
     """Decode the recording, and give each viseme its intensity."""
-    read = _heard if decoder.model.medium == "audio" else _seen
-    track = read(decoder, recording, cache)
-    return replace(track, evidence=track.evidence or decoder.model.medium)
+    if decoder.model.medium == "video":
+        return _seen(decoder, recording, cache)
+    if hasattr(decoder, "lips"):
+        return _heard_and_seen(decoder, recording, cache)
+    return _heard(decoder, recording, cache)
 
 
 class _Samples:
@@ -34,16 +37,12 @@ class _Samples:
         self._loudness: Loudness | None = None
 
     def __iter__(self) -> Iterator[Floats]:
-        recording, loudness = self._recording, Loudness(self._rate_hz)
-        if recording.arrays is None:
-            blocks = sound.read_sound(recording.path, recording.warnings, self._rate_hz)
-        else:
-            blocks = sound.from_arrays(recording.arrays, recording.rate_hz, self._rate_hz, live=False)
-        yield from loudness.heard(blocks)
+        loudness = Loudness(self._rate_hz)
+        yield from loudness.heard(samples_of(self._recording, self._rate_hz))
         self._loudness = loudness
 
     def loudness(self) -> Loudness:
-        """Nobody has read the samples if their features came from the cache."""
+        """Read the samples now if nobody has, as when their features came from the cache."""
         if not self._loudness:
             deque(self, maxlen=0)
         assert self._loudness
@@ -68,6 +67,14 @@ def _heard(decoder: Decoder, recording: Recording, cache: Cache) -> Track:
         recording.path, samples, rate_hz, warnings=recording.warnings, file_key=recording.key
     )
     return with_heard_intensity(decoder.track(overheard, cache), samples.loudness())
+
+
+def _heard_and_seen(decoder: Decoder, recording: Recording, cache: Cache) -> Track:
+    """The lips need the file itself. Beside them, reading its sound once more costs little."""
+    track = decoder.track(recording, cache)
+    if track.evidence == "video":
+        return track
+    return with_heard_intensity(track, _Samples(recording, sound.RATE_HZ).loudness())
 
 
 def _seen(decoder: Decoder, recording: Recording, cache: Cache) -> Track:

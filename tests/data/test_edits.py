@@ -61,7 +61,8 @@ def changed(*edits):
 def test_the_round_trip_changes_nothing(tmp_path, format):
     path = saved(tmp_path, format)
     assert load_track(path) == TRACK
-    assert render_track(load_track(path), format) == path.read_text()
+    load_track(path).save(again := path.with_stem("again"))
+    assert again.read_text() == path.read_text()
 
 
 @each_format

@@ -106,6 +106,8 @@ def test_a_vrm_speaks_through_its_own_expressions(tmp_path, version):
     assert np.allclose(weights[1].T, [np.full(31, 0.25), curve("vrm", "aa") / 2])
     with pytest.raises(UsageError, match="only a VRM avatar"):
         TRACK.save(tmp_path / "b.vrm")
+    with pytest.raises(UsageError, match="is the name of a model"):
+        TRACK.save(avatar, format="vrm")
 
 
 def test_an_avatar_with_its_own_names_needs_its_own_table(tmp_path, caplog):

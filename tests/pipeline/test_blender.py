@@ -84,10 +84,10 @@ json.dump(results, open("results.json", "w"))
 def studio(tmp_path_factory):
     """The track names its sound from the folder above it, as `decode lines -o out` leaves it."""
     folder = tmp_path_factory.mktemp("studio")
-    write_wav(folder / "lines/line.wav", say(["my", "father", "bought", "a", "moon", "map"])[0])
-    (folder / "lines/line.txt").write_text("my father bought a moon map")
-    track = visemic.decode(folder / "lines/line.wav", transcript=folder / "lines/line.txt")
-    track = replace(track, source="lines/line.wav")
+    sound, said = say(["my", "father", "bought", "a", "moon", "map"])
+    write_wav(folder / "lines/line.wav", sound)
+    visemes = tuple(replace(viseme, intensity=0.5 + n % 5 / 10) for n, viseme in enumerate(said.visemes))
+    track = visemic.Track("lines/line.wav", visemes[-1].end, visemes, evidence="audio")
     replace(track, visemes=(visemic.Viseme(0, track.duration, 10, "aa"),)).save(folder / "out/wrong.json")
     track.save(folder / "out/line.TextGrid")
     for suffix in (".arkit.csv", ".oculus.csv", ".glb"):

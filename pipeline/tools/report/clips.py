@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from visemic.data.errors import InputError
+from visemic.data.files.disk import relative
 from visemic.data.files.folders import PREVIEW_SUFFIX
 from visemic.data.formats.native import about
 from visemic.data.language.inventory import SILENCE
@@ -55,10 +56,8 @@ def media_fields(outcome: Outcome, folder: Path) -> dict[str, Any]:
 
 
 def _link(target: Path, folder: Path) -> str:
-    try:
-        return quote(os.fsencode(Path(os.path.relpath(target, folder)).as_posix()))
-    except ValueError:  # they are on different Windows drives
-        return target.absolute().as_uri()
+    way = relative(target, folder)
+    return Path(way).as_uri() if Path(way).is_absolute() else quote(os.fsencode(way))
 
 
 def score_fields(score: ClipScore) -> dict[str, Any]:

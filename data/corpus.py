@@ -19,6 +19,7 @@ from visemic.data.label_files import read_labels, transcript_labels
 from visemic.data.labels import Labels
 from visemic.data.language.inventory import Inventory, bundled_inventory
 from visemic.data.language.lexicon import Lexicon
+from visemic.data.manifest import MANIFEST, PreparedCut, read_manifest
 
 LABEL_SUFFIXES = (".TextGrid", ".align", ".lab", ".txt", *SUBTITLE_SUFFIXES)
 TRANSCRIPTS = ("transcripts.tsv", "transcripts.csv")
@@ -47,12 +48,21 @@ class Clip:
     lexicon: Lexicon
     rows: tuple[Row, ...] = ()
     lexicon_path: Path = Path("lexicon.dict")
+    cut: PreparedCut | None = None
+    """In a prepared corpus, the stretch of the file that it is."""
+
+    @property
+    def source(self) -> Path:
+        """Names it in a message: its file, and for a cut where in that it starts."""
+        return Path(f"{self.path} at {self.cut.span[0]:.1f} s") if self.cut else self.path
 
     def labels(self, *, afresh: bool = False) -> Labels | None:
         """The first labels found. A fault in them raises InputError, and concerns this clip alone.
 
         If we aligned them to a transcript that has changed since, `afresh` takes that transcript.
         """
+        if self.cut:
+            return replace(self.cut.labels(self.lexicon.inventory), clip=self.path)
         candidates = filter(None, self._candidates())
         labels = next(candidates, None)
         if (
@@ -100,6 +110,8 @@ class Corpus:
     ) -> Corpus:
         """Every clip under `root`, or those named in the list `clips`. No label file is read yet."""
         root, lexicon = Path(root), Path(lexicon) if lexicon else None
+        if _is_file(root / MANIFEST):
+            return _prepared(root, Path(clips) if clips else None, nearest_lexicon(root, lexicon))
         media = find_media(root, exclude)
         if not media:
             raise InputError(root, "holds no video or sound files")
@@ -109,12 +121,23 @@ class Corpus:
         return Corpus(root, tuple(clip for clip in found if clip.name in wanted), words)
 
 
+def _prepared(root: Path, listed: Path | None, words: Lexicon) -> Corpus:
+    cuts = {cut.id: cut for cut in read_manifest(root / MANIFEST)}
+    if not cuts:
+        raise InputError(root / MANIFEST, "lists no cuts")
+    wanted = _read_list(listed, _Index(root, {name: Path(name) for name in cuts})) if listed else cuts
+    clips = (
+        Clip(cut.recording, cut.id, cut.talker, words, cut=cut) for cut in cuts.values() if cut.id in wanted
+    )
+    return Corpus(root, tuple(clips), words)
+
+
 def clips_of(
     root: Path, media: dict[str, Path], words: Lexicon, lexicon: Path | None = None, *, whole: bool = True
 ) -> list[Clip]:
     """Give recordings under `root` their rows of transcripts. `whole` says that `root` holds no others."""
     rows = _read_transcripts(root, _Index(root, media), whole)
-    home = lexicon or _nearest(root, "lexicon.dict") or root / "lexicon.dict"
+    home = lexicon or nearest_file(root, "lexicon.dict") or root / "lexicon.dict"
     return [
         Clip(path, name, name.partition("/")[0] if "/" in name else "", words, rows.get(name, ()), home)
         for name, path in media.items()
@@ -123,12 +146,13 @@ def clips_of(
 
 def nearest_lexicon(folder: Path, lexicon: Path | None = None) -> Lexicon:
     """`lexicon`, or the `lexicon.dict` in the folder or its parent, under the `visemes.tsv` there."""
-    table, lexicon = _nearest(folder, "visemes.tsv"), lexicon or _nearest(folder, "lexicon.dict")
+    table, lexicon = nearest_file(folder, "visemes.tsv"), lexicon or nearest_file(folder, "lexicon.dict")
     inventory = Inventory.read(table) if table else bundled_inventory()
     return Lexicon.read(lexicon, inventory) if lexicon else Lexicon(inventory=inventory)
 
 
-def _nearest(folder: Path, name: str) -> Path | None:
+def nearest_file(folder: Path, name: str) -> Path | None:
+    """The file of this name in the folder or its parent."""
     return next(filter(_is_file, (folder / name, folder.resolve().parent / name)), None)
 
 

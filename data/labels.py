@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import re
 import zlib
-from dataclasses import dataclass, field
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from visemic.data.errors import InputError
 from visemic.data.language.lexicon import Lexicon
 from visemic.data.language.script import Token, plain_tokens
 from visemic.data.segments import Phoneme, Span, Viseme, Word
+
+Timed = TypeVar("Timed", Viseme, Word, Phoneme)
 
 RECOGNISED = "model-labelled from the sound"
 
@@ -32,6 +37,8 @@ class Labels:
     """If we timed them: RECOGNISED, or the `fingerprint` of the transcript that we aligned."""
     warnings: tuple[str, ...] = field(default=(), compare=False)
     """One line for each of the doubts that aligning them raised."""
+    in_step: bool = field(default=False, compare=False)
+    """Their offset from the picture has been taken out already."""
     lines: tuple[int | None, ...] = field(default=(), compare=False)
     """Where in the file each word stands."""
     clip: Path | None = field(default=None, compare=False)
@@ -47,8 +54,22 @@ class Labels:
 
     @property
     def timed_by_sound(self) -> bool:
-        """Whether its visemes were timed by us, from the sound. A TextGrid is taken as it is."""
-        return bool(self.visemes) and self.path.suffix.lower() != ".textgrid"
+        """Whether its visemes were timed by us, from the sound. Another's TextGrid is taken as it is."""
+        ours = bool(self.origin) or self.path.suffix.lower() != ".textgrid"
+        return bool(self.visemes) and ours and not self.in_step
+
+    def within(self, start: float, end: float) -> Labels:
+        """The timed labels of one stretch, with times from its start."""
+
+        def moved(segments: Sequence[Timed]) -> tuple[Timed, ...]:
+            first = bisect_right(segments, start + 1e-3, key=lambda segment: segment.end)
+            stop = bisect_left(segments, end - 1e-3, key=lambda segment: segment.start)
+            return tuple(
+                replace(segment, start=max(segment.start - start, 0), end=min(segment.end, end) - start)
+                for segment in segments[first:stop]
+            )
+
+        return Labels(self.path, (), moved(self.visemes), moved(self.timed_words), moved(self.phones))
 
     @property
     def fingerprint(self) -> str:

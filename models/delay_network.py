@@ -203,9 +203,15 @@ class Optimiser:
         dropout: float = _DROPOUT,
         orthogonal: bool = False,
     ) -> None:
-        self.network, self._rate, self._rng, self._steps = network.astype(np.float32), rate, rng, 0
+        self.network, self._rate, self._rng = network.astype(np.float32), rate, rng
+        self._steps = np.zeros((), int)
         self._dropout, self._orthogonal = dropout, orthogonal
         self._moments = [np.zeros((2, array.size), np.float32) for array in self.network.parameters]
+
+    @property
+    def state(self) -> list[Floats]:
+        """Every array that a step changes."""
+        return [*self.network.parameters, *self._moments, self._steps]
 
     def step(self, features: Floats, labels: Ints, progress: float) -> float:
         """One step on one batch, `progress` of the way through training. Returns the loss."""
@@ -218,7 +224,7 @@ class Optimiser:
             if self._orthogonal and array.ndim == 3:
                 _muon(array.reshape(-1, array.shape[2]), gradient.reshape(-1), moments[0], rate)
             else:
-                _adam(array.reshape(-1), gradient.reshape(-1), moments[0], moments[1], rate, self._steps)
+                _adam(array.reshape(-1), gradient.reshape(-1), moments[0], moments[1], rate, int(self._steps))
         return loss
 
 

@@ -24,6 +24,8 @@ _PRUNING_BINS = 64
 _OUTSIDE_CUE = -1.0
 """So slight that subtitles which are all out of step still align."""
 _WORD_BEAM_SHARE = 0.8
+_uncounted = kernel(_nrt=False)
+"""For kernels that allocate nothing. Counting references to their many arrays would be most of their work."""
 
 HYPOTHESIS = np.dtype([("key", "i8"), ("node", "i8"), ("scores", "f8", 3), ("traces", "i8", 3)])
 TRACE = np.dtype(
@@ -65,7 +67,7 @@ class Tokens(NamedTuple):
     traces: Ints
 
 
-@kernel()
+@_uncounted
 def log_probability(trie: Trie, word: int, last: int, earlier: int) -> float:
     """Of `word` after the two before it, backing off as an ARPA model does."""
     result = trie.log_probabilities[word]
@@ -130,7 +132,7 @@ def _floor(hypotheses: Ints, best: float, beam: float, most: int) -> float:
     return best - beam * max(int(np.searchsorted(np.cumsum(bins[:-1]), most)), 1) / _PRUNING_BINS
 
 
-@kernel()
+@_uncounted
 def _best_gain(hypotheses: Ints, scores: Floats, language: Language, best: float) -> float:
     """What the leading hypothesis gains by staying put. The floor moves with it, so a path always lives."""
     for hypothesis in hypotheses:
@@ -140,7 +142,7 @@ def _best_gain(hypotheses: Ints, scores: Floats, language: Language, best: float
     return 0.0
 
 
-@kernel()
+@_uncounted
 def _stay_or_move_on(scores: Floats, language: Language, tokens: Tokens, old: Ints, floor: float) -> None:
     symbols = language.tree.symbols
     for hypothesis in old:
@@ -153,7 +155,7 @@ def _stay_or_move_on(scores: Floats, language: Language, tokens: Tokens, old: In
                 _offer(tokens, place, state, score, hypothesis.traces[source])
 
 
-@kernel()
+@_uncounted
 def _leave_nodes(
     scores: Floats, language: Language, tokens: Tokens, old: Ints, floor: float, word_floor: float
 ) -> None:
@@ -204,7 +206,7 @@ def _trace(tokens: Tokens, language: Language, node: int, word: int, before: int
             trace.last = trace.earlier = NOTHING
 
 
-@kernel()
+@_uncounted
 def _enter_children(
     scores: Floats, language: Language, tokens: Tokens, node: int, score: float, trace: int, floor: float
 ) -> bool:

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from visemic.api import adapt, align, decode, decode_all, evaluate, stream, train
+    from visemic.api import adapt, align, decode, decode_all, evaluate, prepare, stream, train
     from visemic.data.errors import InputError, UsageError, VisemicError
     from visemic.data.segments import Gap, Reading, Viseme, Word
     from visemic.data.track import Track, load_track
@@ -38,6 +38,7 @@ __all__ = [
     "evaluate",
     "load_model",
     "load_track",
+    "prepare",
     "stream",
     "train",
 ]

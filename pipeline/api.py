@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from visemic.bundled import BUNDLED, check_medium
+from visemic.bundled import BUNDLED, check_medium, whisper_named
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError, UsageError
 from visemic.data.files.disk import File
@@ -27,6 +27,7 @@ from visemic.runtime.workers import Workers, one_thread
 
 if TYPE_CHECKING:
     from visemic.labelling.evaluation import Evaluation
+    from visemic.labelling.preparation import Prepared
     from visemic.recognisers.model import Model
 
 log = logging.getLogger("visemic")
@@ -221,6 +222,28 @@ def adapt(
     )
 
 
+def prepare(
+    footage: File,
+    output: File,
+    *,
+    transcribe: bool | File = False,
+    lexicon: File | None = None,
+    force: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: bool = True,
+) -> Prepared:
+    """Choose the cuts of raw footage that can be learned from, and list them in the corpus `output`.
+
+    Words come from each recording's script or subtitles, or else from the speech model or from Whisper.
+    """
+    from visemic.labelling.preparation import prepare_footage
+
+    opened, outputs = Corpus.open(footage, lexicon=lexicon, exclude=Path(output)), Outputs((lexicon,), force)
+    workers, whisper = Workers(jobs, scheduler), whisper_named(transcribe)
+    return prepare_footage(opened, Path(output), whisper, workers, Cache.open(cache), outputs)
+
+
 def align(
     corpus: File,
     output: File | None = None,
@@ -270,7 +293,7 @@ def evaluate(
         lexicon=lexicon,
         cache=cache,
     )
-    outcomes = list(decode_tasks([Task(clip.name, clip.path, request) for clip in opened.clips], workers))
+    outcomes = list(decode_tasks([Task.of(clip, request) for clip in opened.clips], workers))
     return score_outcomes(opened, outcomes, request, workers)
 
 

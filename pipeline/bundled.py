@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import visemic.models
 from visemic.data.errors import InputError, UsageError
+from visemic.data.files.disk import File
 
 MEDIA = ("video", "audio", "both")
 WHISPER = "openai/whisper-small"
@@ -19,6 +21,11 @@ def check_medium(medium: str | None) -> None:
     """Raise UsageError unless `medium` is one that can be read, or None."""
     if medium not in (None, *MEDIA):
         raise UsageError(f'cannot read from "{medium}"; choose video, audio or both')
+
+
+def whisper_named(transcribe: bool | File) -> str | None:
+    """The name or folder of the Whisper model that the API's `transcribe` asks for."""
+    return WHISPER if transcribe is True else os.fspath(transcribe) if transcribe else None
 
 
 def medium_of(path: Path, *, both: bool = False) -> str:

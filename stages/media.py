@@ -14,6 +14,7 @@ from av.stream import Disposition
 
 from visemic.data.errors import InputError
 from visemic.data.formats.native import MAX_SECONDS
+from visemic.data.segments import Span
 from visemic.stages.clock import Clock
 
 AnyStream = TypeVar("AnyStream", av.VideoStream, av.AudioStream)
@@ -24,6 +25,10 @@ _PRIMING_SECONDS = 0.05
 
 _MOST_REORDERED = 16
 _LENGTH_IN_HEADER = ("matroska,webm", "avi", "flv", "flac", "wv", "aiff", "au", "mxf")
+_WITHOUT_INDEX = ("mpeg", "mpegts", "mp3", "aac", "ac3", "avi")
+"""Seeking in these loses count of the time, so they are read from the start."""
+_RUN_UP_SECONDS = 1.0
+_ROUNDING_SECONDS = 0.002
 _READING_ERRORS = (av.FFmpegError, OSError, IndexError, EOFError)
 
 # Playlists, concat scripts and image sequences are absent: they name other files or URLs.
@@ -133,6 +138,20 @@ def decoded_frames(
         warnings.append(f"the file breaks off at {clock.reached:.2f} s; read up to there")
     elif damage:
         warnings.append(f"damaged data at {damage[0]:.2f} s; read past it")
+
+
+def frames_within(
+    path: Path, container: InputContainer, stream: Any, span: Span
+) -> Iterator[tuple[Any, float]]:
+    """As `decoded_frames`, up to the end of `span`. Times count from its start, so some are negative."""
+    start, end = span
+    if start > 2 * _RUN_UP_SECONDS and container.format.name not in _WITHOUT_INDEX:
+        with suppress(*_READING_ERRORS):
+            container.seek(round((origin_seconds(container) + start - _RUN_UP_SECONDS) * av.time_base))
+    for frame, time in decoded_frames(path, container, stream, []):
+        if time >= end - _ROUNDING_SECONDS:
+            break
+        yield frame, time - start
 
 
 def picture_seconds(stream: Any) -> float:

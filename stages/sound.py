@@ -11,7 +11,8 @@ from av.container import InputContainer
 
 from visemic.data.arrays import Floats
 from visemic.data.errors import InputError, UsageError
-from visemic.stages.media import decoded_frames, open_media, sound_stream
+from visemic.data.segments import Span
+from visemic.stages.media import decoded_frames, frames_within, open_media, sound_stream
 
 RATE_HZ = 16_000
 BLOCK_SECONDS = 10.0
@@ -24,11 +25,16 @@ _MOST_CHANNELS = 64
 
 
 def read_sound(
-    path: Path, warnings: list[str], rate_hz: int = RATE_HZ, *, live: bool = False
+    path: Path, warnings: list[str], rate_hz: int = RATE_HZ, *, live: bool = False, span: Span | None = None
 ) -> Iterator[Floats]:
     """Blocks of float32 samples. Sample i is at i / rate_hz: a late start and holes are filled with zeros."""
     with open_media(path) as container:
-        frames = decoded_frames(path, container, _sound_stream(container, path), warnings)
+        stream = _sound_stream(container, path)
+        frames = (
+            frames_within(path, container, stream, span)
+            if span
+            else decoded_frames(path, container, stream, warnings)
+        )
         pieces = _on_the_clock(frames)
         heard = False
         for block in _resample(pieces, rate_hz, live):
@@ -67,6 +73,16 @@ def _owned(block: Floats) -> Floats:
     if block.dtype.kind == "i" and block.itemsize == 8:
         return block / 2.0**15
     return block.copy()
+
+
+def excerpts(blocks: Iterable[Floats], spans: Iterable[Span], rate_hz: int) -> Iterator[Floats]:
+    """The samples of each span, with few others held. The spans are in order."""
+    blocks, held, first = iter(blocks), np.zeros(0, np.float32), 0
+    for start, stop in ((round(start * rate_hz), round(end * rate_hz)) for start, end in spans):
+        while first + len(held) < stop and (block := next(blocks, None)) is not None:
+            passed = min(start - first, len(held))
+            held, first = np.concatenate([held[passed:], block]), first + passed
+        yield held[start - first : stop - first]
 
 
 def sample_rate_of(path: Path) -> int:

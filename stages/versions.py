@@ -14,4 +14,6 @@ VERSIONS = {
     "cepstra": 3,
     "tracks": 4,
     "phones": 2,
+    "cuts": 1,
+    "checkpoints": 1,
 }

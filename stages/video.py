@@ -16,7 +16,8 @@ import numpy as np
 
 from visemic.data.arrays import Floats, Pixels
 from visemic.data.errors import InputError, UsageError
-from visemic.stages.media import decoded_frames, open_media, picture_seconds, picture_stream
+from visemic.data.segments import Span
+from visemic.stages.media import decoded_frames, frames_within, open_media, picture_seconds, picture_stream
 from visemic.stages.sampling import sample
 
 MIN_SIDE_PIXELS = 16
@@ -133,8 +134,8 @@ class Picture:
         return np.ascontiguousarray(np.fliplr(turned) if self._mirrored else turned)
 
 
-def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
-    """The file's pictures, with rising times that count from the start of the file."""
+def read_video(path: Path, warnings: list[str], span: Span | None = None) -> Iterator[Picture]:
+    """The file's pictures, with rising times that count from the start of the file or of `span`."""
     with open_media(path) as container:
         stream = picture_stream(container)
         if stream is None:
@@ -147,7 +148,14 @@ def read_video(path: Path, warnings: list[str]) -> Iterator[Picture]:
         stream.cctx.thread_count = 1
         aspect = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4.0)
         usual, last, turns, mirrored = picture_seconds(stream), None, 0, False
-        for frame, time in decoded_frames(path, container, stream, warnings):
+        frames = (
+            frames_within(path, container, stream, span)
+            if span
+            else decoded_frames(path, container, stream, warnings)
+        )
+        for frame, time in frames:
+            if span and time < -usual / 2:
+                continue
             if min(frame.width, frame.height) < MIN_SIDE_PIXELS or (last is not None and time <= last):
                 continue
             if last is None:

@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from visemic.data.errors import InputError
@@ -98,3 +98,13 @@ def content_hash(path: Path) -> str:
     """Hash the file's bytes, whatever its name."""
     with file_errors(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def remembered_hash(path: Path) -> str:
+    """As `content_hash`, for a large file that is asked about again and again."""
+    return _hash_of(identity_of(path))
+
+
+@lru_cache(maxsize=256)
+def _hash_of(identity: tuple[Path, int, int, int]) -> str:
+    return content_hash(identity[0])

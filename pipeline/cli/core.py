@@ -184,6 +184,36 @@ def adapt(
     log.info("Wrote %s", output)
 
 
+def prepare(
+    footage: Annotated[Path, Argument(help="A folder of long or short recordings, with or without scripts.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="CORPUS", help="The folder to write.")],
+    transcribe: Transcribe = False,
+    whisper: Whisper = None,
+    lexicon: LexiconFile = None,
+    force: Force = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Cut raw footage into a corpus for train, adapt and evaluate. No video is copied.
+
+    Example: visemic prepare footage -o corpus
+    """
+    from visemic import api
+
+    prepared = api.prepare(
+        footage,
+        output,
+        transcribe=whisper or transcribe,
+        lexicon=lexicon,
+        force=force,
+        jobs=jobs,
+        scheduler=scheduler,
+        cache=not no_cache,
+    )
+    print(prepared.summary())
+
+
 def align(
     corpus: CorpusFolder,
     output: Annotated[
@@ -295,4 +325,4 @@ def pipeline(
     print(run.summary)
 
 
-COMMANDS = (decode, pipeline, train, adapt, align, evaluate)
+COMMANDS = (decode, pipeline, prepare, train, adapt, align, evaluate)

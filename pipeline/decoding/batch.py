@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from visemic.data.corpus import clips_of
+from visemic.data.corpus import Clip, clips_of
 from visemic.data.errors import InputError, UsageError
 from visemic.data.files.disk import File
 from visemic.data.track import Track
 from visemic.decoding.files import Outcome, decode_recording
 from visemic.decoding.request import Request, lexicon_for, with_script
-from visemic.runtime.recording import Recording
+from visemic.runtime.recording import Recording, recording_of
 from visemic.runtime.workers import Workers
 
 
@@ -23,6 +23,13 @@ class Task(NamedTuple):
     path: Path
     request: Request | InputError
     """An error is that of its script."""
+    recording: Recording | None = None
+    """If it is not the whole file."""
+
+    @staticmethod
+    def of(clip: Clip, request: Request) -> Task:
+        """For one clip of a corpus."""
+        return Task(clip.name, clip.path, request, recording_of(clip))
 
 
 def scripted_requests(
@@ -61,4 +68,4 @@ def decode_tasks(tasks: Sequence[Task], workers: Workers) -> Iterator[Outcome]:
 def _decode(task: Task) -> Track:
     if isinstance(task.request, InputError):
         raise task.request
-    return decode_recording(task.request, Recording(task.path, face=task.request.face))
+    return decode_recording(task.request, task.recording or Recording(task.path, face=task.request.face))

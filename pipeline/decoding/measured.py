@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from visemic.data.arrays import Floats
 from visemic.data.track import Track
 from visemic.decoding.intensity import Loudness, with_heard_intensity, with_seen_intensity
-from visemic.recognisers.speech import samples_of
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.stages import sound
@@ -38,7 +37,7 @@ class _Samples:
 
     def __iter__(self) -> Iterator[Floats]:
         loudness = Loudness(self._rate_hz)
-        yield from loudness.heard(samples_of(self._recording, self._rate_hz))
+        yield from loudness.heard(self._recording.samples(self._rate_hz))
         self._loudness = loudness
 
     def loudness(self) -> Loudness:

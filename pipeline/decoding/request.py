@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from visemic.bundled import BUNDLED, WHISPER, check_medium, medium_of
+from visemic.bundled import BUNDLED, check_medium, medium_of, whisper_named
 from visemic.data.corpus import nearest_lexicon
 from visemic.data.errors import InputError, UsageError
 from visemic.data.files.disk import File, content_hash, file_errors, identity_of
@@ -185,7 +185,7 @@ def make_request(
 ) -> Request:
     """Read a user's word files. Without `lexicon`, the one nearest to the file or folder `near` applies."""
     chosen = Path(model) if isinstance(model, str | PathLike) else model
-    whisper = WHISPER if transcribe is True else os.fspath(transcribe) if transcribe else None
+    whisper = whisper_named(transcribe)
     request = Request(
         chosen,
         medium or ("audio" if whisper else None),

@@ -6,7 +6,7 @@ finds a voice, and the aligner then drops any of its words that are not in the s
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -24,9 +24,9 @@ from visemic.decoding.decoder import Decoder
 from visemic.decoding.script import Script
 from visemic.decoding.worded import WordSearcher
 from visemic.recognisers.model import Model
-from visemic.recognisers.speech import samples_of
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
+from visemic.stages.sound import excerpts
 
 RATE_HZ = 16_000
 _LONGEST_SECONDS = 28.0
@@ -55,9 +55,9 @@ class Transcriber(Decoder):
     def track(self, recording: Recording, cache: Cache) -> Track:
         """Find the speech, write it down, and align that."""
         if not recording.key:
-            recording = replace(recording, arrays=list(samples_of(recording, RATE_HZ)), rate_hz=RATE_HZ)
-        spans = utterances(super().track(recording, cache))
-        pieces = _pieces(samples_of(replace(recording, warnings=[]), RATE_HZ), spans)
+            recording = replace(recording, arrays=list(recording.samples(RATE_HZ)), rate_hz=RATE_HZ)
+        spans = speech_spans(super().track(recording, cache))
+        pieces = excerpts(replace(recording, warnings=[]).samples(RATE_HZ), spans, RATE_HZ)
         tokens = script_tokens(" ".join(map(self._write_down, pieces)), self._lexicon)
         tokens = tuple(token for token in tokens if all(map(self._lexicon.can_say, token.readings[0])))
         script = Script(self.model, tokens, self._lexicon) if tokens else None
@@ -74,7 +74,7 @@ class Transcriber(Decoder):
         return str(processor.batch_decode(written, skip_special_tokens=True)[0])
 
 
-def utterances(track: Track) -> list[Span]:
+def speech_spans(track: Track) -> list[Span]:
     """The stretches of speech. One that is too long is halved at its longest pause near the middle."""
     times = np.array([(viseme.start, viseme.end) for viseme in track if viseme.id != SILENCE]).reshape(-1, 2)
     waiting = np.split(times, 1 + np.flatnonzero(times[1:, 0] - times[:-1, 1] > _LONGEST_PAUSE_SECONDS))
@@ -93,16 +93,6 @@ def utterances(track: Track) -> list[Span]:
             )
             spans.append((max(start, spans[-1][1] if spans else 0), end))
     return spans
-
-
-def _pieces(blocks: Iterable[Floats], spans: Sequence[Span]) -> Iterator[Floats]:
-    """The samples of each span. The spans are in order."""
-    blocks, held, first = iter(blocks), np.zeros(0, np.float32), 0
-    for start, stop in (np.round(np.multiply(span, RATE_HZ)).astype(int) for span in spans):
-        while first + len(held) < stop and (block := next(blocks, None)) is not None:
-            passed = min(start - first, len(held))
-            held, first = np.concatenate([held[passed:], block]), first + passed
-        yield held[start - first : stop - first]
 
 
 @lru_cache(maxsize=1)

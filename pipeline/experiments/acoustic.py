@@ -29,7 +29,7 @@ from visemic.models.embedded import GaussianHmms
 from visemic.recognisers.speech import SpeechModel, cepstra_of
 from visemic.runtime.cache import Cache
 from visemic.runtime.outputs import write_tree
-from visemic.runtime.recording import Recording
+from visemic.runtime.recording import recording_of
 from visemic.runtime.workers import Workers, one_thread
 from visemic.stages import mfcc, spectra
 from visemic.training.held_out import HeldOut
@@ -157,7 +157,7 @@ def examples_of(clips: Sequence[Clip], rate_hz: int, workers: Workers, cache: Ca
 
 def _example(rate_hz: int, cache: Cache, clip: Clip) -> Example:
     visemes = [viseme.id for viseme in required_reference(clip, cache).visemes]
-    if not (blocks := list(mfcc.features(cepstra_of(Recording(clip.path), cache, rate_hz)))):
+    if not (blocks := list(mfcc.features(cepstra_of(recording_of(clip), cache, rate_hz)))):
         raise InputError(clip.path, "is too short to hold speech")
     return Example(join(blocks), visemes)
 

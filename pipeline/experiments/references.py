@@ -10,7 +10,7 @@ from importlib.metadata import version
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError
 from visemic.data.language.pronounce import guess_pronunciation
-from visemic.labelling.alignment import sound_of, without_holes
+from visemic.labelling.alignment import sound_of, sounding_seconds, without_holes
 from visemic.runtime.cache import Cache, stage_key
 from visemic.runtime.recording import Recording
 from visemic.stages import sphinx
@@ -39,8 +39,10 @@ def lenient_phones(clip: Clip, cache: Cache) -> list[Phone]:
         return []
 
     def align() -> str:
+        if not sounding_seconds(Recording(clip.path)):
+            return "[]"
         samples = sound_of(Recording(clip.path))
-        if samples is None or not (phones := sphinx.align_phones(samples, pronunciations)):
+        if not (phones := sphinx.align_phones(samples, pronunciations)):
             return "[]"
         return json.dumps(without_holes(phones, len(samples) / sphinx.RATE_HZ))
 

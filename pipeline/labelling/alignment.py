@@ -27,11 +27,11 @@ from visemic.decoding.files import decode_recording
 from visemic.decoding.request import Request
 from visemic.labelling.cuts import LONGEST_UNCUT_SECONDS, utterances
 from visemic.labelling.locating import Located, Said, by_pocketsphinx, by_speech_model
-from visemic.recognisers.speech import samples_of
 from visemic.runtime.cache import Cache, stage_key
 from visemic.runtime.recording import Recording, recording_of
 from visemic.stages import sphinx
 from visemic.stages.media import open_media, seconds_of
+from visemic.stages.sound import excerpts
 from visemic.stages.sphinx import Phone
 
 _HOPELESS_MISFIT = 1.5
@@ -44,7 +44,7 @@ def align_clip(clip: Clip, cache: Cache, *, afresh: bool = False) -> Labels | No
     """Time the clip's labels. None if it has none. With a transcript and no sound, they get no visemes."""
     labels = clip.labels(afresh=afresh)
 
-    def locate(_samples: Floats) -> Located:
+    def locate(_duration: float) -> Located:
         assert labels
         return by_speech_model(recording_of(clip), labels.tokens, clip.lexicon, cache)
 
@@ -55,11 +55,10 @@ def reference_labels(clip: Clip, cache: Cache) -> Labels | None:
     """As `align_clip`, but no model of ours has a say. Words that pocketsphinx cannot say get no times."""
     labels = clip.labels()
 
-    def locate(samples: Floats) -> Located:
+    def locate(duration: float) -> Located:
         assert labels
-        duration = len(samples) / sphinx.RATE_HZ
         if duration > LONGEST_UNCUT_SECONDS:
-            return by_pocketsphinx(samples, labels.tokens, clip.lexicon)
+            return by_pocketsphinx(sound_of(recording_of(clip)), labels.tokens, clip.lexicon)
         said = [Said(place, 0, duration) for place, token in enumerate(labels.tokens) if not token.optional]
         return Located(said, [], [])
 
@@ -74,12 +73,13 @@ def label_clip(clip: Clip, cache: Cache) -> Labels:
     return align_clip(clip, cache) or listen(clip, cache)
 
 
-def listen(clip: Clip, cache: Cache) -> Labels:
-    """Labels with no transcript: what the bundled speech model hears."""
-    if sound_of(recording_of(clip)) is None:
+def listen(clip: Clip, cache: Cache, whisper: str | None = None) -> Labels:
+    """Labels with no transcript: what the bundled speech model hears, or Whisper's words aligned."""
+    if not sounding_seconds(recording_of(clip)):
         raise InputError(clip.path, "has neither labels nor sound to learn from")
     track = decode_recording(
-        Request(medium="audio", free=not clip.lexicon.english, cache=cache), recording_of(clip)
+        Request(medium="audio", whisper=whisper, free=not (whisper or clip.lexicon.english), cache=cache),
+        recording_of(clip),
     )
     return Labels(clip.path, (), track.visemes, track.words, track.phones, origin=RECOGNISED)
 
@@ -92,36 +92,43 @@ def pronounced(labels: Labels, lexicon: Lexicon) -> Labels:
     return replace(labels, visemes=tuple(Viseme(0, 0, id, lexicon.inventory.names[id]) for id in ids))
 
 
-def sound_of(recording: Recording) -> Floats | None:
-    """All of a recording's sound at pocketsphinx's rate, or None if it has none or is muted."""
+def sound_of(recording: Recording) -> Floats:
+    """All of a recording's sound, at pocketsphinx's rate."""
+    return np.concatenate(list(recording.samples(sphinx.RATE_HZ)))
+
+
+def sounding_seconds(recording: Recording) -> float:
+    """How long a recording's sound lasts. It is 0 if there is none, or if it is muted."""
     with open_media(recording.path) as container:
         if not container.streams.audio:
-            return None
-    samples = np.concatenate(list(samples_of(recording, sphinx.RATE_HZ)))
-    return samples if np.abs(samples).max() > _FAINTEST else None
+            return 0.0
+    lengths, peaks = zip(
+        *((len(block), np.abs(block).max()) for block in recording.samples(sphinx.RATE_HZ)), strict=True
+    )
+    return sum(lengths) / sphinx.RATE_HZ if max(peaks) > _FAINTEST else 0.0
 
 
 def _timed(
-    clip: Clip, labels: Labels, cache: Cache, locate: Callable[[Floats], Located], locator: str
+    clip: Clip, labels: Labels, cache: Cache, locate: Callable[[float], Located], locator: str
 ) -> Labels:
-    _check_length(clip, labels)
+    if not clip.cut:
+        _check_length(clip, labels)
     if labels.visemes:
         return labels
     labels.check_words(clip.lexicon)
     tokens, lexicon = labels.tokens, clip.lexicon
 
     def align() -> str:
-        samples = sound_of(recording_of(clip))
-        if samples is None:
+        if not (duration := sounding_seconds(recording_of(clip))):
             return "null"
-        located = _refined(locate(samples), samples, tokens, lexicon)
+        located = _refined(locate(duration), recording_of(clip), duration, tokens, lexicon)
         if not any(said.phones for said in located.said):
             raise InputError(clip.path, f"its transcript ({labels.path.name}) does not match its sound")
         rows = [
             (p.start, p.end, p.phoneme, k, 0.0) for k, said in enumerate(located.said) for p in said.phones
         ]
         places = [said.place for said in located.said]
-        return json.dumps([rows, places, located.doubts, located.warnings, len(samples) / sphinx.RATE_HZ])
+        return json.dumps([rows, places, located.doubts, located.warnings, duration])
 
     ways = tuple(tuple(token.pronunciations(lexicon)) for token in tokens)
     settings = version("pocketsphinx"), locator, tokens, ways, lexicon.inventory
@@ -159,15 +166,18 @@ def _in_arpabet(tokens: Sequence[Token], lexicon: Lexicon) -> bool:
     return lexicon.english and used <= bundled_inventory().phonemes.keys()
 
 
-def _refined(located: Located, samples: Floats, tokens: Sequence[Token], lexicon: Lexicon) -> Located:
+def _refined(
+    located: Located, recording: Recording, duration: float, tokens: Sequence[Token], lexicon: Lexicon
+) -> Located:
     """Have pocketsphinx time each utterance. One that it finds hopeless is doubted."""
     said, doubts, warnings = list(located.said), list(located.doubts), list(located.warnings)
     spans = [(word.start, word.end) for word in said]
-    for start, end, words in utterances(spans, located.doubts, len(samples) / sphinx.RATE_HZ) if said else ():
+    parts = list(utterances(spans, located.doubts, duration)) if said else []
+    pieces = excerpts(recording.samples(sphinx.RATE_HZ), (part[:2] for part in parts), sphinx.RATE_HZ)
+    for (start, end, words), piece in zip(parts, pieces, strict=True):
         own = [tokens[word.place] for word in said[words]]
         if not _in_arpabet(own, lexicon):
             continue
-        piece = samples[round(start * sphinx.RATE_HZ) : round(end * sphinx.RATE_HZ)]
         phones = sphinx.align_phones(piece, [token.pronunciations(lexicon) for token in own])
         if not phones or sphinx.misfit(phones) > _HOPELESS_MISFIT:
             doubts.append((start, end))

@@ -28,10 +28,15 @@ def agreement(
     states = softmax(encoder.state_logits(frames.values), axis=1)
     posteriors = states.reshape(frames.size, -1, STATES).sum(axis=2) + 1e-4
     seen = np.where(frames.found[:, None], posteriors / posteriors.mean(axis=0), 1)
-    labels = frame_labels(visemes, (np.arange(frames.size + SHIFTS.max()) + 0.5) / FRAME_RATE_HZ)
-    heard = np.eye(len(MPEG4))[inventory.nearest_in(bundled_inventory())][labels]
+    return shift_scores(as_posteriors(visemes, inventory, frames.size), seen)
+
+
+def as_posteriors(visemes: Sequence[Viseme], inventory: Inventory, frames: int, start: float = 0.0) -> Floats:
+    """Labels as `shift_scores` takes the sound, for so many frames of picture from `start` on."""
+    labels = frame_labels(visemes, start + (np.arange(frames + SHIFTS.max()) + 0.5) / FRAME_RATE_HZ)
+    heard = np.eye(len(MPEG4), dtype=np.float32)[inventory.nearest_in(bundled_inventory())][labels]
     heard[labels == _NO_LABEL] = 1 / len(MPEG4)
-    return shift_scores(heard, seen)
+    return heard
 
 
 def best_offsets(agreements: Sequence[Floats], durations: Sequence[float]) -> list[Synchrony]:

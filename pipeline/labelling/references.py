@@ -11,7 +11,6 @@ from pathlib import Path
 
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError, VisemicError
-from visemic.data.files.disk import content_hash
 from visemic.data.files.protection import Outputs
 from visemic.data.files.stale import kept_current, withdraw
 from visemic.data.label_files import render_labels
@@ -23,6 +22,7 @@ from visemic.labelling.alignment import align_clip, listen, pronounced, referenc
 from visemic.labelling.evaluation import ClipScore, Evaluation
 from visemic.recognisers.store import as_model
 from visemic.runtime.cache import Cache
+from visemic.runtime.recording import recording_of
 from visemic.runtime.workers import Workers
 
 log = logging.getLogger("visemic")
@@ -70,8 +70,6 @@ def _timed_labels(clip: Clip, cache: Cache) -> Labels:
 def reference_of(cache: Cache, clip: Clip) -> tuple[Labels, bool] | None:
     """What a track is scored against, and whether that has times. No model of ours has a say in it."""
     labels = reference_labels(clip, cache)
-    if labels and labels.origin == RECOGNISED:
-        raise InputError(labels.path, 'holds a model\'s own guess; correct it and delete its "origin" tier')
     if labels and not labels.visemes:
         return pronounced(labels, clip.lexicon), False
     return (labels, True) if labels else None
@@ -92,8 +90,12 @@ def score_outcomes(
     for clip, reference in zip(labelled, references, strict=True):
         if isinstance(reference, VisemicError):
             skipped.append(str(reference))
+        elif reference and reference[0].origin == RECOGNISED and tracks[clip.name].evidence != "video":
+            skipped.append(
+                f"{clip.source}: its labels are a speech model's guess, so they can score only the lips"
+            )
         elif reference:
-            seen = content_hash(clip.path) in trained
+            seen = recording_of(clip).key in trained
             scores[seen].append(ClipScore(clip.name, tracks[clip.name], reference[0], seen, reference[1]))
     return Evaluation(
         names, tuple(scores[False]), tuple(scores[True]), request.grammar is not None, tuple(skipped)

@@ -129,7 +129,6 @@ def _hear(teacher: Any, path: Path) -> Floats:
     import torch
 
     sound = sound_of(Recording(path))
-    assert sound is not None
     sound, pieces = np.pad((sound - sound.mean()) / sound.std(), (40, 360)), []
     for first in range(0, len(sound) - 400, _PIECE_SAMPLES):
         samples = torch.tensor(sound[first : first + _PIECE_SAMPLES + 80])[None]

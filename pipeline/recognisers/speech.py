@@ -18,7 +18,7 @@ from visemic.models.tying import STATES
 from visemic.recognisers.model import Model, require_shape
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
-from visemic.stages import mfcc, sound, spectra
+from visemic.stages import mfcc, spectra
 
 RATES_HZ = (8_000, 16_000)
 STRIDE = 2
@@ -135,12 +135,5 @@ def analysis_of(
 ) -> Iterable[Frames]:
     """Read the sound at `rate_hz` and analyse its windows, through the cache."""
     return cache.feed(
-        recording, stage, rate_hz, lambda: spectra.analysed(samples_of(recording, rate_hz), rate_hz, analysis)
+        recording, stage, rate_hz, lambda: spectra.analysed(recording.samples(rate_hz), rate_hz, analysis)
     )
-
-
-def samples_of(recording: Recording, rate_hz: int) -> Iterator[Floats]:
-    """Blocks of mono samples at `rate_hz`."""
-    if recording.arrays is None:
-        return sound.read_sound(recording.path, recording.warnings, rate_hz, live=recording.live)
-    return sound.from_arrays(recording.arrays, recording.rate_hz, rate_hz, live=recording.live)

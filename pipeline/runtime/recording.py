@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from io import IOBase
@@ -15,7 +16,8 @@ import numpy as np
 from visemic.data.arrays import Floats
 from visemic.data.corpus import Clip
 from visemic.data.errors import UsageError
-from visemic.data.files.disk import File, content_hash
+from visemic.data.files.disk import File, content_hash, remembered_hash
+from visemic.data.segments import Span
 
 Source = File | Floats | Iterable[Floats]
 
@@ -38,6 +40,10 @@ class Recording:
 
     medium: str | None = None
     """Of `arrays`. A file may hold both."""
+    span: Span | None = None
+    """Only this stretch of a file's picture is read, and times count from its start."""
+    offset: float = 0.0
+    """The stretch of sound that goes with `span` comes so many seconds later."""
 
     @staticmethod
     def of(source: Source, *, fps: float | None, sample_rate: int | None, face: int | None) -> Recording:
@@ -61,9 +67,26 @@ class Recording:
     def key(self) -> str | None:
         """The hash of its content, or None if it can be read only once."""
         once = self.arrays is not None or self.live or not self.path.is_file()
-        return None if once else content_hash(self.path)
+        if once:
+            return None
+        if not self.span:
+            return content_hash(self.path)
+        return hashlib.sha256(f"{remembered_hash(self.path)} {self.span} {self.offset}".encode()).hexdigest()[
+            :32
+        ]
+
+    def samples(self, rate_hz: int) -> Iterator[Floats]:
+        """Blocks of its sound, as mono samples at `rate_hz`."""
+        from visemic.stages import sound
+
+        if self.arrays is not None:
+            return sound.from_arrays(self.arrays, self.rate_hz, rate_hz, live=self.live)
+        span = self.span and (self.span[0] + self.offset, self.span[1] + self.offset)
+        return sound.read_sound(self.path, self.warnings, rate_hz, live=self.live, span=span)
 
 
 def recording_of(clip: Clip) -> Recording:
     """What is read for one clip of a corpus."""
-    return Recording(clip.path)
+    if not clip.cut:
+        return Recording(clip.path)
+    return Recording(clip.path, face=clip.cut.face, span=clip.cut.span, offset=clip.cut.offset)

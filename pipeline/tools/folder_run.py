@@ -69,7 +69,7 @@ def run_folder(
             trained.save(draft)
         lines.append(f"Model: {model}")
     request = make_request(videos, model=model, medium=medium, grammar=grammar, cache=cache)
-    decoded = decode_tasks([Task(clip.name, clip.path, request) for clip in corpus.clips], workers)
+    decoded = decode_tasks([Task.of(clip, request) for clip in corpus.clips], workers)
     writer, outcomes, done = TrackWriter(Destination(output), ["json"], outputs=outputs), [], 0
     with kept_current(output, [videos]):
         for outcome in logged(decoded):

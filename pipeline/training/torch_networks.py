@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.nn import functional
 
 from visemic.data.arrays import Floats
 from visemic.models.delay_network import DelayNetwork, Layer
 from visemic.models.image_network import Convolution, ImageNetwork
 from visemic.stages.describe import PATCH_SHAPE
+from visemic.training.checkpoints import Checkpoints
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+DEVICE = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
 _WEIGHT_DECAY = 0.1
 _WARM_UP_STEPS = 40
 _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
@@ -146,10 +149,33 @@ class Descent:
         self._momenta = [(weights, torch.zeros_like(weights)) for weights in hidden]
         self._model, self._rate, self._steps, self._done = model, rate, steps, 0
 
+    def rounds(self, checkpoints: Checkpoints, name: str, rng: np.random.Generator) -> Iterator[range]:
+        """As `Checkpoints.steps`, for the model and the optimisers."""
+        for weights in self._adam.param_groups[0]["params"]:  # AdamW would make these at its first step
+            zeros = {"exp_avg": torch.zeros_like(weights), "exp_avg_sq": torch.zeros_like(weights)}
+            self._adam.state[weights] = {"step": torch.zeros(()), **zeros}
+        tensors = [*self._model.state_dict().values(), *(momentum for _, momentum in self._momenta)]
+        tensors += [tensor for state in self._adam.state.values() for tensor in state.values()]
+        arrays = [tensor.cpu().numpy().copy() for tensor in tensors]
+
+        def restore() -> None:
+            for tensor, array in zip(tensors, arrays, strict=True):
+                tensor.copy_(torch.from_numpy(array))
+
+        for steps in checkpoints.steps(name, self._steps, arrays, rng):
+            restore()
+            self._done = steps.start
+            yield steps
+            for tensor, array in zip(tensors, arrays, strict=True):
+                array[...] = tensor.cpu().numpy()
+        restore()
+
     def step(self, loss: Tensor) -> None:
         """Take one step down the gradient of `loss`."""
         self._model.zero_grad()
         loss.backward()
+        if distributed.is_initialized():
+            self._average_gradients()
         rate = self._rate * min((self._done + 1) / _WARM_UP_STEPS, 1 - self._done / self._steps)
         self._done += 1
         self._adam.param_groups[0]["lr"] = rate
@@ -160,6 +186,32 @@ class Descent:
                 direction = _orthogonal(weights.grad.lerp(momentum, 0.9).reshape(len(weights), -1))
                 length = 0.2 * rate * max(direction.shape) ** 0.5
                 weights.mul_(1 - rate * _WEIGHT_DECAY).sub_(direction.view(weights.shape), alpha=length)
+
+    def _average_gradients(self) -> None:
+        gradients = [weights.grad for weights in self._model.parameters() if weights.grad is not None]
+        total = torch.cat([gradient.flatten() for gradient in gradients]) / distributed.get_world_size()
+        distributed.all_reduce(total)
+        for gradient, mean in zip(gradients, total.split([g.numel() for g in gradients]), strict=True):
+            gradient.copy_(mean.view(gradient.shape))
+
+
+def join_processes() -> tuple[int, int]:
+    """This process's rank, and how many torchrun has started. Without torchrun it is alone."""
+    if not distributed.is_torchelastic_launched():
+        return 0, 1
+    # The others may still be tracking the corpus.
+    distributed.init_process_group(timeout=timedelta(days=1))
+    return distributed.get_rank(), distributed.get_world_size()
+
+
+def leave_processes() -> None:
+    """Only the first process goes on to fit the later stages, and to write the model."""
+    if distributed.is_initialized():
+        rank = distributed.get_rank()
+        distributed.barrier()
+        distributed.destroy_process_group()
+        if rank:
+            raise SystemExit(0)
 
 
 def mixed_precision() -> AbstractContextManager[Any]:

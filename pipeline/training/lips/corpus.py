@@ -52,6 +52,8 @@ class Cut:
     teaching: Path | None = None
     offset_seconds: float = 0.0
     """As its clip has them. The segments are on the picture's clock already."""
+    weight: float = 1.0
+    """How far its labels are trusted. It is drawn so much less often."""
 
     def mouths(self) -> Frames:
         """Load its MOUTH records."""
@@ -102,13 +104,22 @@ class LabelledClip:
         segments["start"] -= self.offset_seconds
         segments["end"] -= self.offset_seconds
         all_hidden = [(start - self.offset_seconds, end - self.offset_seconds) for start, end in self.hidden]
+        weight = self.clip.cut.weight if self.clip.cut else 1.0
         for file, start, end in self.parts:
             inside = segments[(segments["end"] > start) & (segments["start"] < end)]
             hidden = tuple(span for span in all_hidden if span[1] > start and span[0] < end)
             if len(inside):
                 cuts.append(
                     Cut(
-                        file, self.clip.talker, start, end, inside, hidden, self.teaching, self.offset_seconds
+                        file,
+                        self.clip.talker,
+                        start,
+                        end,
+                        inside,
+                        hidden,
+                        self.teaching,
+                        self.offset_seconds,
+                        weight,
                     )
                 )
         return cuts

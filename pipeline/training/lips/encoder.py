@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from visemic.runtime.workers import Workers
 from visemic.stages.describe import PATCH_SHAPE
 from visemic.stages.patches import CHANNELS, PAIR, channels, in_pairs, patches
 from visemic.stages.resample import FRAME_RATE_HZ
+from visemic.training.checkpoints import Checkpoints
 from visemic.training.lips.augmentation import Augmented
 from visemic.training.lips.corpus import Cut
 from visemic.training.lips.recipes import EncoderRecipe
@@ -33,6 +35,8 @@ from visemic.training.torch_networks import (
     Descent,
     TorchDelayNetwork,
     TorchImageNetwork,
+    join_processes,
+    leave_processes,
     mixed_precision,
 )
 
@@ -88,19 +92,34 @@ def train_encoder(
     workers: Workers,
     rng: np.random.Generator,
     start: Encoder | None = None,
+    checkpoints: Checkpoints | None = None,
 ) -> tuple[ImageNetwork, DelayNetwork]:
-    """Train an encoder's network and its head, from nothing or from those of `start`."""
+    """Train an encoder's network and its head, from nothing or from those of `start`.
+
+    Under torchrun, each process draws batches of its own, and all but the first exit at the end.
+    """
+    rank, ranks = join_processes()
     torch.manual_seed(int(rng.integers(2**31)))
     networks = _Networks(recipe)
     if start:
         networks.network.start_from(start.network)
         networks.head.start_from(start.head)
     sampler = Sampler(cuts, _images, 1.0, recipe.talker_power, workers, rng, recipe.silent_share)
-    steps = recipe.schedule.steps(sampler.speech_seconds)
+    steps = -(-recipe.schedule.steps(sampler.speech_seconds) // ranks)
     descent = Descent(networks, recipe.schedule.rate, steps)
-    batches = _batches(sampler, inventory, start.delay if start else PAIR * recipe.delay)
-    for _ in tqdm(range(steps), "Training the encoder", leave=False, disable=None):
-        descent.step(networks.loss(next(batches)))
+    for taken in descent.rounds(
+        checkpoints or Checkpoints(), f"encoder ({rank + 1} of {ranks})" if ranks > 1 else "encoder", rng
+    ):
+        own = np.random.default_rng([rng.integers(2**32), rank])
+        torch.manual_seed(int(own.integers(2**31)))
+        batches = _batches(
+            replace(sampler, rng=own), inventory, start.delay if start else PAIR * recipe.delay
+        )
+        for _ in tqdm(
+            taken, "Training the encoder", steps, initial=taken.start, leave=False, disable=bool(rank) or None
+        ):
+            descent.step(networks.loss(next(batches)))
+    leave_processes()
     return networks.network.exported(), networks.head.exported()
 
 

@@ -118,11 +118,14 @@ def train_projection(front: Front, sampler: Sampler, recipe: ProjectionRecipe) -
     )
     first = (start.network.reach + start.delay - start.short_context.reach) // PAIR
     nearby = slice(first, first + _CHUNK_FRAMES + 2 * start.short_context.reach // PAIR)
-    batches = _batches(front, sampler, recipe.scrambling, steps)
-    for step, (features, states) in enumerate(tqdm(batches, "Training", steps, leave=False, disable=None)):
-        roots = np.where(states == UNLABELLED, states, start.roots[states])
-        long.step(features, states, step / steps)
-        short.step(features[nearby], roots, step / steps)
+    for taken in sampler.checkpoints.steps("projection", steps, [*long.state, *short.state], sampler.rng):
+        batches = zip(taken, _batches(front, sampler, recipe.scrambling, len(taken)), strict=True)
+        for step, (features, states) in tqdm(
+            batches, "Training", steps, initial=taken.start, leave=False, disable=None
+        ):
+            roots = np.where(states == UNLABELLED, states, start.roots[states])
+            long.step(features, states, step / steps)
+            short.step(features[nearby], roots, step / steps)
     network, short_context = (_respaced(done.network, PAIR).astype(np.float16) for done in (long, short))
     return replace(start, network=network, short_context=short_context)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 
 from visemic.data.errors import UsageError
@@ -16,11 +17,13 @@ class Schedule:
     """Of speech in the corpus."""
     least_steps: int
     most_steps: int
+    """Beyond this many, steps grow as the square root of the speech."""
     rate: float
 
     def steps(self, speech_seconds: float) -> int:
         """How many steps so much speech gets."""
-        return int(min(max(self.steps_per_second * speech_seconds, self.least_steps), self.most_steps))
+        steps = max(self.steps_per_second * speech_seconds, self.least_steps)
+        return int(min(steps, math.sqrt(steps * self.most_steps)))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from visemic.data.arrays import Floats
 from visemic.runtime.workers import Workers
+from visemic.training.checkpoints import Checkpoints
 from visemic.training.lips.augmentation import Augmented, Features, augment
 from visemic.training.lips.corpus import Cut
 
@@ -32,6 +33,8 @@ class Sampler:
     workers: Workers
     rng: np.random.Generator
     silent_share: float = 0.1
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    """For the network that is trained on what it draws."""
 
     @property
     def speech_seconds(self) -> float:
@@ -44,7 +47,7 @@ class Sampler:
         totals = Counter[str]()
         for cut, length in zip(self.cuts, seconds.tolist(), strict=True):
             totals[cut.talker] += length
-        odds = seconds * [totals[cut.talker] ** (self.talker_power - 1) for cut in self.cuts]
+        odds = seconds * [cut.weight * totals[cut.talker] ** (self.talker_power - 1) for cut in self.cuts]
         count = count if self.augmentation else min(count, len(odds))
         places = self.rng.choice(len(odds), count, replace=bool(self.augmentation), p=odds / odds.sum())
         return [(self.cuts[place], int(self.rng.integers(2**32))) for place in places]

@@ -19,9 +19,10 @@ from visemic.recognisers.front_end import Descriptors
 from visemic.recognisers.lips import LipModel
 from visemic.recognisers.model import Card
 from visemic.recognisers.store import load_model
-from visemic.runtime.cache import Cache
+from visemic.runtime.cache import Cache, digest
 from visemic.runtime.workers import Workers, one_thread
 from visemic.training.cards import TrainingClip, adapted_card, card_of
+from visemic.training.checkpoints import Checkpoints
 from visemic.training.held_out import HeldOut
 from visemic.training.lips.ablation import stage_accuracies
 from visemic.training.lips.corpus import Cut, LabelledClip, cuts_of, labelled_clips
@@ -34,6 +35,7 @@ from visemic.training.lips.tuning import examples_of, tune_lips
 from visemic.training.tuning import LEAST_VISEMES
 
 _MOST_HELD_OUT_CUTS = 80
+_NO_CACHE = Cache()
 _DRAWS_A_CUT = 6
 _REALIGNMENTS = 3
 _LONGEST_FLAT_SECONDS = 15.0
@@ -57,7 +59,7 @@ def train_lips(
             raise InputError(corpus.root, "its labels hold no speech")
         if unseen := ", ".join(unseen_visemes(cuts_of(clips), inventory)):
             log.warning("%s: no samples of %s, so the model cannot read those", corpus.root, unseen)
-        return fit_lips(clips, inventory, recipe, workers, seed, encoder)
+        return fit_lips(clips, inventory, recipe, workers, seed, encoder, cache)
 
 
 def fit_lips(
@@ -67,18 +69,29 @@ def fit_lips(
     workers: Workers,
     seed: int,
     encoder: Encoder | None = None,
+    cache: Cache = _NO_CACHE,
 ) -> LipModel:
     """Fit every stage to clips whose visemes are timed, and tune on some that are held out."""
     rng, card = np.random.default_rng(seed), lip_card(clips, recipe.name)
     cuts, held_out = hold_out(cuts_of(clips), recipe.held_out_share, rng)
+    labels = tuple((cut.talker, cut.segments, cut.hidden, cut.weight) for cut in cuts)
+    checkpoints = Checkpoints(cache, digest(card, labels, inventory, recipe, seed, encoder))
     if recipe.encoder and encoder:
         from visemic.training.lips.encoder import train_encoder
 
-        network, head = train_encoder(cuts, inventory, recipe.encoder, workers, rng, encoder)
+        network, head = train_encoder(cuts, inventory, recipe.encoder, workers, rng, encoder, checkpoints)
         encoder = replace(encoder, card=adapted_card(encoder.card, card), network=network, head=head)
     front_end = encoder or Descriptors()
     with one_thread():
-        sampler = Sampler(cuts, front_end.features, recipe.augmentation, recipe.talker_power, workers, rng)
+        sampler = Sampler(
+            cuts,
+            front_end.features,
+            recipe.augmentation,
+            recipe.talker_power,
+            workers,
+            rng,
+            checkpoints=checkpoints,
+        )
         front = fit_front(front_end, sampler, recipe, inventory)
         training_set = hmm_training_set(sampler, front, recipe)
         back = Back.quantising(training_set, recipe, rng)

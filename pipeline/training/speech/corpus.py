@@ -24,10 +24,10 @@ from visemic.labelling.cuts import LONGEST_UNCUT_SECONDS, utterances
 from visemic.labelling.locating import by_speech_model
 from visemic.recognisers.speech import RATES_HZ, cepstra_of
 from visemic.runtime.cache import Cache
-from visemic.runtime.recording import Recording
+from visemic.runtime.recording import Recording, recording_of
 from visemic.runtime.workers import Workers
 from visemic.stages import mfcc, spectra
-from visemic.stages.sound import read_sound, sample_rate_of
+from visemic.stages.sound import sample_rate_of
 from visemic.training.cards import TrainingClip
 from visemic.training.held_out import HeldOut
 
@@ -124,7 +124,7 @@ def sharded(
                 log.error("Skipped %s", result)
                 continue
             key, warnings, parts = result
-            material.clips[clip.path] = TrainingClip(clip.talker, key)
+            material.clips[clip.source] = TrainingClip(clip.talker, key)
             for warning in warnings:
                 log.warning("%s: %s", clip.path, warning)
             for piece in parts:
@@ -163,18 +163,18 @@ def _read(clip: Clip, cache: Cache, rate_hz: int, keep_sound: bool) -> tuple[str
     if not labels or not labels.words:
         raise InputError(clip.path, "has no transcript")
     labels.check_words(clip.lexicon)
-    recording, step = Recording(clip.path), rate_hz // spectra.FRAME_RATE_HZ
+    recording, step = recording_of(clip), rate_hz // spectra.FRAME_RATE_HZ
     blocks = list(mfcc.features(cepstra_of(recording, cache, rate_hz)))
     if all(mfcc.soundless(block.values).all() for block in blocks):
         raise InputError(clip.path, "is silent, though it has a transcript")
     features, sound = join(blocks).values, np.zeros(0, np.float16)
     if keep_sound:
-        whole = np.concatenate([*read_sound(clip.path, [], rate_hz), np.zeros(step, np.float32)])
+        whole = np.concatenate([*recording_of(clip).samples(rate_hz), np.zeros(step, np.float32)])
         sound = (whole * (100 / max(np.abs(whole).max(), 1e-20))).astype(np.float16)
     parts, pieces = _parts(recording, labels, clip.lexicon, len(features), cache), []
     for frames, words in parts:
         utterance = Utterance(
-            clip.path, frames.start / spectra.FRAME_RATE_HZ if len(parts) > 1 else None, words, frames
+            clip.source, frames.start / spectra.FRAME_RATE_HZ if len(parts) > 1 else None, words, frames
         )
         vocabulary = {word: pronunciations_of(word, clip.lexicon) for word in words}
         pieces.append(

@@ -6,10 +6,22 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from visemic.cli.checkout import from_checkout
-from visemic.cli.options import Clips, CorpusFolder, Force, Jobs, NoCache, Scheduler, Seed
+from visemic.cli.options import (
+    Clips,
+    CorpusFolder,
+    Force,
+    Jobs,
+    NoCache,
+    Scheduler,
+    Seed,
+    Transcribe,
+    Whisper,
+)
 
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE")]
-Development = Annotated[Path, Option(metavar="CORPUS", help="Transcribed speech to tune on.")]
+Development = Annotated[
+    Path | None, Option(metavar="CORPUS", help="Tune the phone loop on this, and run it too.")
+]
 DevelopmentClips = Annotated[Path | None, Option(metavar="LIST", help="Tune on these of its clips only.")]
 
 
@@ -96,37 +108,48 @@ def acoustic_tables(
 
 def speech_peer(
     corpora: Annotated[list[Path], Argument(help="Transcribed English speech to test on.")],
-    development: Development,
+    development: Development = None,
     development_clips: DevelopmentClips = None,
     clips: Annotated[Path | None, Option(metavar="LIST", help="Of the first corpus, only these.")] = None,
     model: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Instead of the bundled one. May be repeated.")
     ] = None,
+    transcribe: Transcribe = False,
+    whisper: Whisper = None,
 ) -> None:
-    """Accuracy, timing and speed beside pocketsphinx's phone loop.
+    """Accuracy, timing and speed beside pocketsphinx with its word model.
 
-    Example: visemic reproduce speech-peer an4 --clips test.txt --development an4 --development-clips dev.txt
+    Example: visemic reproduce speech-peer voices --clips test.txt
     """
+    from visemic.bundled import whisper_named
+
     peer = from_checkout("benchmarks.speech_peer")
-    echo(peer.run_comparison(corpora, clips, development, development_clips, model or []), nl=False)
+    echo(
+        peer.run_comparison(
+            corpora, clips, development, development_clips, model or [], whisper_named(whisper or transcribe)
+        ),
+        nl=False,
+    )
 
 
 def speech_model(
-    data: Annotated[Path, Argument(help="The folder that holds an4/, grid/ and splits/.")],
-    voices: Annotated[Path, Argument(help="Where the synthetic speech and music are, or are to be made.")],
+    data: Annotated[
+        Path, Argument(help="The folder that holds voices/, an4/, grid/, talks/, noise/ and splits/.")
+    ],
+    music: Annotated[Path, Argument(help="A folder of music with no singing.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR")],
     jobs: Jobs = None,
     seed: Seed = 0,
 ) -> None:
-    """Train the bundled English speech model. docs/speech.md lists what the synthesis needs.
+    """Train the bundled English speech model. It needs PyTorch.
 
-    Example: visemic reproduce speech-model recordings voices -o out
+    Example: visemic reproduce speech-model recordings music -o out
     """
     from visemic.runtime.cache import Cache
     from visemic.runtime.workers import Workers
 
-    from_checkout("visemic.recipes.speech").train_english(
-        data, voices, output, workers=Workers(jobs), cache=Cache.open(), seed=seed
+    from_checkout("visemic.recipes.speech.training").train_english(
+        data, music, output, workers=Workers(jobs), cache=Cache.open(), seed=seed
     )
 
 

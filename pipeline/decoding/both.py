@@ -76,7 +76,7 @@ class BothDecoder(Decoder):
                 yield block
 
         sound, lips = noting(heard.blocks(), "audio"), noting(match.seen.blocks(), "video")
-        track = self.read(fused(self.model, sound, lips, match.synchrony.offset), recording)
+        track = self.read(fused(self.model, sound, lips, match.synchrony), recording)
         if len(used) < 2:
             evidence = min(used, default="audio")
             return replace(

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from visemic.data.arrays import Floats
 from visemic.data.frames import BLOCK_FRAMES, Frames, join, with_context
-from visemic.decoding.synchrony import agreement
+from visemic.decoding.synchrony import LEAST_EVIDENCE, Synchrony, agreement
 from visemic.recognisers.model import Model
 from visemic.stages.spectra import FAINT, FRAME_RATE_HZ, timed
 
@@ -24,6 +24,8 @@ class Trust:
     bias: float = 4.0
     doubt_slope: float = -4.0
     agreement_slope: float = 8.0
+    evidence_slope: float = 0.0
+    prior_power: float = 0.7
     doubt_frames: int = 100
     agreement_frames: int = 400
     lips_beside_sound: float = 0.3
@@ -39,7 +41,11 @@ def seen_ratios(lips: Model, blocks: Iterable[Frames]) -> Iterator[Frames]:
 
 
 def fused(
-    sound: Model, heard: Iterable[Frames], seen: Iterable[Frames], offset: float, trust: Trust = Trust()
+    sound: Model,
+    heard: Iterable[Frames],
+    seen: Iterable[Frames],
+    synchrony: Synchrony,
+    trust: Trust = Trust(),
 ) -> Iterator[Frames]:
     """What `sound.observe` gave, with the lips' ratios weighed in. The result is on the sound's clock."""
     visemes = len(sound.inventory)
@@ -52,14 +58,16 @@ def fused(
         odds += trust.agreement_slope * uniform_filter1d(
             agreement(posteriors, ratios), trust.agreement_frames
         )
+        odds += trust.evidence_slope * min(synchrony.evidence - LEAST_EVIDENCE, 5)
         own = np.where(frames.clarity > FAINT, expit(odds), 0)[:, None]
         own = 1 - clarity * (1 - own)  # with no face, the sound is all that there is
         lips = trust.lips_alone + own * (trust.lips_beside_sound - trust.lips_alone)
-        weighted = own * scores + lips / sound.calibration.sharpness * np.log(ratios)[:, sound.value_visemes]
+        weighted = own * scores + (1 - own) * trust.prior_power * sound.unheard
+        weighted += lips / sound.calibration.sharpness * np.log(ratios)[:, sound.value_visemes]
         return weighted[wanted].astype(np.float32)
 
     reach = max(trust.doubt_frames, trust.agreement_frames) // 2
-    return with_context(_side_by_side(heard, seen, offset), reach, reach, weigh)
+    return with_context(_side_by_side(heard, seen, synchrony.offset), reach, reach, weigh)
 
 
 def _side_by_side(heard: Iterable[Frames], seen: Iterable[Frames], offset: float) -> Iterator[Frames]:

@@ -124,6 +124,11 @@ class Model(ABC):
         return self.state_visemes
 
     @property
+    def unheard(self) -> Floats:
+        """For a model of sound, the scores of a frame that tells nothing."""
+        return np.zeros(len(self.value_visemes), np.float32)
+
+    @property
     def word_hmms(self) -> HmmSet:
         """The HMMs as a search among words takes them."""
         return self.hmms

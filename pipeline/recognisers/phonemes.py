@@ -19,7 +19,7 @@ from visemic.models.delay_network import DelayNetwork
 from visemic.models.embedded import plain_hmms
 from visemic.models.search import HmmSet
 from visemic.models.sound_network import STRIDE, SoundNetwork
-from visemic.models.tying import STATES
+from visemic.models.tying import STATES, untied
 from visemic.recognisers.model import Model, OpenSettings, require_shape
 from visemic.recognisers.speech import analysis_of
 from visemic.runtime.cache import Cache
@@ -46,10 +46,10 @@ class PhonemeModel(Model):
     network: SoundNetwork
     head: DelayNetwork
     """From the network's steps to the logits of each of their frames. `adapt` trains this part."""
-    viseme_biases: Floats
-    """(3 × visemes,) added to the log posteriors when no words are searched: less a share of each prior."""
-    phoneme_biases: Floats
-    """(3 × phonemes,) added when words are."""
+    log_priors: Floats
+    """(3 × phonemes,) of each state."""
+    prior_power: float
+    """When words are searched, the posteriors are divided by the priors to this power."""
     settings: OpenSettings
 
     def observe(self, recording: Recording, cache: Cache) -> Iterable[Frames]:
@@ -80,7 +80,7 @@ class PhonemeModel(Model):
 
     def posteriors_of(self, steps: Floats, wanted: slice) -> Floats:
         """The log posteriors of each frame of the wanted ones of the network's steps."""
-        logits = self.head.score_padded(steps, wanted).reshape(-1, len(self.phoneme_biases))
+        logits = self.head.score_padded(steps, wanted).reshape(-1, len(self.log_priors))
         logits = np.maximum(np.nan_to_num(logits - logits.max(axis=1, keepdims=True)), _LEAST_LOGIT)
         logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
         logits[:, 1:STATES] = logits[:, :1]  # silence is learned as one state
@@ -88,11 +88,11 @@ class PhonemeModel(Model):
 
     def score(self, values: Floats) -> Floats:
         """A viseme's state is as likely as that state of all its phonemes together."""
-        return (np.log(np.exp(values) @ self._pooling + np.float32(1e-30)) + self.viseme_biases)[..., None]
+        return np.log(np.exp(values) @ self._pooling + np.float32(1e-30))[..., None]
 
     def for_words(self, scores: Floats, block: Frames) -> Floats:
         """Words are told apart by their phonemes."""
-        phonemes = (block.values + self.phoneme_biases).reshape(block.size, -1, STATES)
+        phonemes = (block.values - self.prior_power * self.log_priors).reshape(block.size, -1, STATES)
         visemes = [phonemes[:, self._phoneme_visemes == k].max(axis=1) for k in range(1, len(self.inventory))]
         symbols = np.concatenate([phonemes, np.stack(visemes, axis=1)], axis=1)
         symbols[~block.found] = scores[~block.found].reshape(-1, len(self.inventory), STATES)[
@@ -109,6 +109,11 @@ class PhonemeModel(Model):
     def value_visemes(self) -> Ints:
         """The viseme of each phoneme's state."""
         return self._phoneme_visemes.repeat(STATES)
+
+    @property
+    def unheard(self) -> Floats:
+        """With nothing heard, the posteriors are the priors."""
+        return self.log_priors
 
     @cached_property
     def word_hmms(self) -> HmmSet:
@@ -154,8 +159,8 @@ class PhonemeModel(Model):
         self.network.check(bands.BANDS, bands.CHANNELS)
         self.head.check(self.network.width, STRIDE * states)
         require_shape("weights", self.hmms.weights, len(self.inventory), 1)
-        require_shape("viseme biases", self.viseme_biases, int(self.hmms.tying.max()) + 1)
-        require_shape("viseme biases", self.viseme_biases, STATES * len(self.inventory))
-        require_shape("phoneme biases", self.phoneme_biases, states)
+        require_shape("priors", self.log_priors, states)
+        if not np.array_equal(self.hmms.tying, untied(len(self.inventory))):
+            raise ValueError("its visemes have tied states")
         if set(self._phoneme_visemes) != set(range(len(self.inventory))) or not self.settings.weight > 0:
             raise ValueError("a viseme has no phoneme, or the settings for words are out of range")

@@ -1,14 +1,15 @@
-"""The bundled speech model's figures on long, live and speechless sound.
+"""The bundled speech model's figures on altered, foreign, long, live and speechless sound.
 
-python tests/benchmarks/speech.py ../shared/data [MUSIC_FOLDER]
+python tests/benchmarks/speech.py ../shared/data [MUSIC]
 """
 
 import sys
 import tempfile
-import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from alterations import ALTERATIONS
 from clocks import command
 
 import visemic
@@ -19,15 +20,21 @@ from visemic.data.language.inventory import bundled_inventory
 from visemic.data.language.lexicon import cmudict
 from visemic.data.language.pronounce import by_analogy
 from visemic.data.scoring import count_errors, pooled, spoken
+from visemic.data.segments import Viseme
 from visemic.decoding.decoder import Decoder
+from visemic.decoding.script import Script
+from visemic.decoding.sentences import Sentences
+from visemic.decoding.worded import Pronouncer
 from visemic.labelling.evaluation import closures_met
 from visemic.recipes.speech.measures import hear_corpus
+from visemic.recipes.speech.training import TRAINING_NOISES
 from visemic.recognisers.store import load_model
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.synthetic.voice import write_wav
 
 RATE = 16_000
+COMMANDS = ["yes", "no", "up", "down", "left", "right", "stop", "go", "open", "close"]
 
 
 def accuracy(references, tracks):
@@ -58,8 +65,8 @@ def joined_and_live(heard):
             waits.append(now[0] - viseme.start)
             yield viseme
 
-    whole = decode(np.concatenate([clip.samples for clip in heard]))
-    print("apart", accuracy(references, [decode(clip.samples) for clip in heard]))
+    whole = decode(np.concatenate([clip.samples for clip in heard]), free=True)
+    print("apart", accuracy(references, [decode(clip.samples, free=True) for clip in heard]))
     print("joined", accuracy([[viseme for reference in references for viseme in reference]], [whole]))
     print(
         "live",
@@ -74,42 +81,61 @@ def grammars(heard, lexicon):
     order = np.random.default_rng(0).permutation(len(heard))
     for first in range(0, len(order), 10):
         phrases = [heard[place].reference.words for place in np.roll(order, -first)[:10]]
-        decoder = Decoder(model, Grammar.of_phrases(phrases), lexicon)
+        decoder = Decoder(model, Sentences(model, Grammar.of_phrases(phrases), Pronouncer(model, lexicon)))
         for place in np.roll(order, -first)[:30]:
             track = decoder.read(frames[place], Recording(Path()))
             listed = heard[place].reference.words in phrases
             (kept if listed else rejected).append(track.rejected != listed)
     print(f"ten-phrase lists: {np.mean(kept):.1%} kept, {np.mean(rejected):.1%} of others rejected")
     for clip, blocks in zip(heard, frames, strict=True):
-        decoder = Decoder(model, Grammar.of_phrases([clip.reference.words]), lexicon, forced=True)
+        decoder = Decoder(model, Script(model, clip.reference.tokens, lexicon))
         closed += closures_met(clip.reference.visemes, decoder.read(blocks, Recording(Path())).visemes)
     print(f"with the transcript, lips closed in time: {sum(closed)} of {len(closed)}")
 
 
-def long_files(heard, folder, lexicon_path):
-    for minutes in (3, 30, 10):
-        takes = [heard[place % len(heard)] for place in range(20 * minutes)]
-        path = folder / str(minutes) / "long.wav"
-        write_wav(path, np.concatenate([cut.samples for cut in takes]).clip(-1, 1))
-        print(
-            minutes, "minutes:", cost(folder, "decode", path, "-o", path.with_suffix(".json"), "--no-cache")
-        )
-    (transcript := path.with_suffix(".txt")).write_text("\n".join(" ".join(t.reference.words) for t in takes))
-    started = time.perf_counter()
-    track = visemic.decode(path, transcript=transcript, lexicon=lexicon_path, cache=False)
-    offsets = np.cumsum([0, *(len(cut.samples) / RATE for cut in takes)])
-    truth = [
-        offset + w.start for offset, t in zip(offsets, takes, strict=False) for w in t.reference.timed_words
+def altered(heard):
+    for name, alter in ALTERATIONS.items():
+        sounds = [alter(clip.samples).astype(np.float32) for clip in heard]
+        figures = [
+            accuracy([clip.reference.visemes for clip in heard], [decode(s, free=free) for s in sounds])
+            for free in (False, True)
+        ]
+        print("{}: {}, and {} free".format(name, *figures))
+
+
+def foreign(data):
+    """Arabic words are no English commands, and should be read as free visemes."""
+    corpus = Corpus.open(data / "arabic-commands", clips=data / "splits" / "arabic-test.txt")
+    heard = hear_corpus(replace(corpus, clips=corpus.clips[::6]), Cache.open())
+    accepted = sum(not decode(clip.samples, grammar=COMMANDS).rejected for clip in heard)
+    names = [
+        [
+            Viseme(0, 0, corpus.lexicon.inventory.nearest_in(bundled_inventory())[v.id], "")
+            for v in clip.reference.visemes
+        ]
+        for clip in heard
     ]
-    errors = np.abs(np.array([word.start for word in track.words]) - truth)
-    print(f"with its transcript: {time.perf_counter() - started:.1f} s")
+    figures = [accuracy(names, [decode(clip.samples, free=free) for clip in heard]) for free in (False, True)]
     print(
-        f"{np.mean(errors <= 0.1):.1%} of words start within 100 ms, median {1000 * np.median(errors):.0f} ms"
+        "Arabic words: {} of {} taken for an English command; {}, and {} free".format(
+            accepted, len(heard), *figures
+        )
     )
-    print(
-        "training on it:",
-        cost(folder, "train", path.parent, "-o", folder / "long.npz", "--recipe", "paper", "-j", 1),
-    )
+
+
+def long_files(heard, folder):
+    for minutes in (3, 30):
+        path = folder / f"{minutes}.wav"
+        write_wav(
+            path, np.resize(np.concatenate([clip.samples for clip in heard]), 60 * RATE * minutes).clip(-1, 1)
+        )
+        for options in ([], ["--free"]):
+            print(
+                minutes,
+                "minutes",
+                *options,
+                cost(folder, "decode", path, "-o", path.with_suffix(".json"), "--no-cache", *options),
+            )
 
 
 def silence(name, tracks):
@@ -134,11 +160,22 @@ if __name__ == "__main__":
     data = Path(sys.argv[1])
     corpus = Corpus.open(data / "grid", clips=data / "splits" / "grid-other-talkers.txt")
     clips = hear_corpus(corpus, Cache.open())
-    joined_and_live(clips)
+    readers = Corpus.open(data / "voices", clips=data / "splits" / "voices-test-libri.txt")
+    read = hear_corpus(readers, Cache.open())
+    print(
+        "GRID", accuracy([clip.reference.visemes for clip in clips], [decode(clip.samples) for clip in clips])
+    )
+    altered(read)
+    foreign(data)
+    joined_and_live(read[::6])
     grammars(clips, corpus.lexicon)
     silence("room noise", room_noise(clips))
+    noises = [
+        path for kind in (data / "noise").glob("*/") for path in sorted(kind.iterdir())[TRAINING_NOISES:]
+    ]
+    silence("noises", [visemic.decode(path) for path in noises])
     for music in sys.argv[2:]:
-        silence(music, [outcome.track for outcome in visemic.decode_all(music, jobs=1)])
+        silence("music", [visemic.decode(music)])
     guesses()
     with tempfile.TemporaryDirectory() as scratch:
-        long_files(clips, Path(scratch), data / "grid" / "lexicon.dict")
+        long_files(read, Path(scratch))

@@ -1,9 +1,9 @@
-"""A speech model beside pocketsphinx's phone loop mapped to visemes: accuracy, timing and speed."""
+"""A speech model beside pocketsphinx mapped to visemes: accuracy, timing and speed."""
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +16,6 @@ from visemic.data.corpus import Corpus
 from visemic.data.errors import UsageError
 from visemic.data.language.inventory import MPEG4, SILENCE, bundled_inventory
 from visemic.data.segments import Viseme
-from visemic.experiments.acoustic import examples_of
 from visemic.experiments.tables import Table, render_tables
 from visemic.recipes.speech.measures import (
     Heard,
@@ -26,17 +25,16 @@ from visemic.recipes.speech.measures import (
     hear_corpus,
     model_reader,
 )
-from visemic.recognisers.speech import SpeechModel
 from visemic.recognisers.store import load_model
 from visemic.runtime.cache import Cache
-from visemic.runtime.workers import Workers, one_thread
+from visemic.runtime.workers import one_thread
 from visemic.stages import sphinx
-from visemic.training.speech.tuning import with_best_penalty
 from visemic.training.tuning import climb
 
+PEER = "pocketsphinx"
 _DEVELOPMENT_CLIPS = 30
-
-log = logging.getLogger("visemic")
+_HEADS = ["Corpus", "System", "Clips", "Accuracy", "95% interval", "× real time", "Boundary error (ms)"]
+_HEADS += ["Closure precision", "Closure recall", "Calibration error"]
 
 
 class PeerSettings(NamedTuple):
@@ -44,6 +42,32 @@ class PeerSettings(NamedTuple):
     """Of its phone trigram."""
     penalty: float
     """For each phone, in nats."""
+
+
+def word_recogniser() -> Reader:
+    """pocketsphinx as Rhubarb runs it, with its word model and its own settings.
+
+    Rhubarb then aligns the words' phones. That would only slow it, so here they share each word's time.
+    """
+    from pocketsphinx import Decoder
+
+    decoder, names = Decoder(loglevel="FATAL"), bundled_inventory().phonemes
+
+    def read(samples: Floats) -> list[Viseme]:
+        sphinx.hear(decoder, sphinx.pcm(samples))
+        visemes = []
+        for word in decoder.seg() or ():
+            said = [
+                names.get(phone, MPEG4[SILENCE])
+                for phone in (decoder.lookup_word(word.word) or "SIL").split()
+            ]
+            edges = (
+                np.linspace(word.start_frame, word.end_frame + 1, len(said) + 1) / sphinx.FRAMES_PER_SECOND
+            )
+            visemes += map(Viseme, edges, edges[1:], map(MPEG4.index, said), said)
+        return visemes
+
+    return read
 
 
 def phone_loop(settings: PeerSettings) -> Reader:
@@ -71,68 +95,56 @@ def phone_loop(settings: PeerSettings) -> Reader:
 def run_comparison(
     corpora: Sequence[Path],
     clips: Path | None,
-    development: Path,
+    development: Path | None,
     development_clips: Path | None,
     paths: Sequence[Path],
+    whisper: str | None,
 ) -> str:
-    """Compare the models at `paths`, or the bundled one. `clips` lists those of the first corpus."""
-    models = {}
+    """Run the models at `paths`, or the bundled one, and the peer on one core, from samples in memory.
+
+    `clips` lists those of the first corpus. With a `development` corpus, the phone loop is tuned and run too.
+    """
+    readers, cache = {}, Cache.open()
     for path in paths or [BUNDLED["audio"]]:
-        if not isinstance(model := load_model(path), SpeechModel):
+        model, name = load_model(path), str(path) if paths else "visemic"
+        if model.medium != "audio":
             raise UsageError(f"{path}: the model reads video, not audio")
-        models[str(path) if paths else "visemic"] = model
-    tests = {
-        str(folder): Corpus.open(folder, clips=None if place else clips)
-        for place, folder in enumerate(corpora)
-    }
-    tuning = Corpus.open(development, clips=development_clips)
-    return render_comparison(compare_with_pocketsphinx(models, tests, tuning, Cache.open()))
-
-
-def compare_with_pocketsphinx(
-    models: Mapping[str, SpeechModel], tests: Mapping[str, Corpus], development: Corpus, cache: Cache
-) -> dict[str, Any]:
-    """All are tuned on the same development clips, then run on one core from samples in memory."""
-    clips = development.clips[:: max(len(development.clips) // _DEVELOPMENT_CLIPS, 1)][:_DEVELOPMENT_CLIPS]
-    readers = {}
-    for name, model in models.items():
-        examples = examples_of(clips, model.rate_hz, Workers(), cache)
-        readers[name] = model_reader(with_best_penalty(model, examples))
-    log.info("Tuning pocketsphinx on %d clips", len(clips))
-    settings = _tuned_peer(hear_corpus(Corpus(development.root, clips, development.lexicon), cache))
-    readers["pocketsphinx"] = phone_loop(settings)
-    # A penalty that suits the development clips can hurt it on other speech.
-    readers["pocketsphinx, no penalty"] = phone_loop(settings._replace(penalty=0.0))
+        readers[name] = model_reader(model)
+        if model.knows_english:
+            readers[f"{name} --free"] = model_reader(model, free=True)
+        if whisper:
+            readers[f"{name} --transcribe"] = model_reader(model, whisper=whisper)
+    readers[f"{PEER}, words"] = word_recogniser()
+    if development:
+        tuning = Corpus.open(development, clips=development_clips)
+        some = tuning.clips[:: max(len(tuning.clips) // _DEVELOPMENT_CLIPS, 1)][:_DEVELOPMENT_CLIPS]
+        readers[f"{PEER}, phone loop"] = phone_loop(
+            _tuned_peer(hear_corpus(replace(tuning, clips=some), cache))
+        )
     rows = []
     with one_thread():
-        for corpus, heard in ((name, hear_corpus(folder, cache)) for name, folder in tests.items()):
-            rows += [
-                {"corpus": corpus, "system": name, **figures_of(read, heard)}
-                for name, read in readers.items()
-            ]
-    return {"settings": settings._asdict(), "rows": rows}
+        for place, folder in enumerate(corpora):
+            heard = hear_corpus(Corpus.open(folder, clips=None if place else clips), cache)
+            rows += [_row(str(folder), name, figures_of(read, heard)) for name, read in readers.items()]
+    return render_tables("", [Table("Visemes from sound", _HEADS, rows, "")], markdown=False)
 
 
-def render_comparison(figures: dict[str, Any]) -> str:
-    heads = ["Corpus", "System", "Clips", "Accuracy", "95% interval", "Boundary error (ms)"]
-    heads += ["Lips closed in time", "Calibration error", "× real time"]
-    rows = [
-        [
-            row["corpus"],
-            row["system"],
-            str(row["clips"]),
-            f"{row['accuracy']:.1%}",
-            "{:.1%} to {:.1%}".format(*row["interval"]),
-            f"{1000 * (row['boundary_error_seconds'] or 0):.0f}",
-            f"{row['closures_met']} of {row['closures']}",
-            "" if row["system"].startswith("pocketsphinx") else f"{row['calibration_error'] or 0:.3f}",
-            f"{row['times_real_time']:.0f}",
-        ]
-        for row in figures["rows"]
+def _row(corpus: str, system: str, figures: dict[str, Any]) -> list[str]:
+    ours = [
+        f"{1000 * (figures['boundary_error_seconds'] or 0):.0f}",
+        f"{figures['closure_precision'] or 0:.1%}",
+        f"{figures['closure_recall'] or 0:.1%}",
+        f"{figures['calibration_error'] or 0:.3f}",
     ]
-    note = "pocketsphinx: language weight {language_weight:g}, insertion penalty {penalty:g}"
-    table = Table("Free visemes from sound", heads, rows, note.format(**figures["settings"]))
-    return render_tables("", [table], markdown=False)
+    return [
+        corpus,
+        system,
+        str(figures["clips"]),
+        f"{figures['accuracy']:.1%}",
+        "{:.1%} to {:.1%}".format(*figures["interval"]),
+        f"{figures['times_real_time']:.1f}",
+        *([""] * len(ours) if system.startswith(PEER) else ours),
+    ]
 
 
 def _tuned_peer(heard: Sequence[Heard]) -> PeerSettings:

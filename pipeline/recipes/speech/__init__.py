@@ -1,1 +1,1 @@
-"""The bundled English speech model: its sound, its teacher, its training and its measures."""
+"""The bundled English speech model: its sound, its training and its measures."""

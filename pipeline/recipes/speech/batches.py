@@ -36,6 +36,8 @@ class Speech:
 
     sound: Tensor
     """(frames, STEP) with each clip's speech at about unit power."""
+    states: Tensor
+    """(frames,) each one's phoneme and state."""
     starts: Tensor
     """The frames at which a phoneme or a pause begins."""
     vowels: Tensor

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.language.inventory import MPEG4, SILENCE_NAME, bundled_inventory
-from visemic.models.delay_network import UNLABELLED
 from visemic.models.tying import STATES
 from visemic.recipes.speech.batches import PAUSE_FRAMES, STEP, Speech
 from visemic.stages.spectra import FRAME_RATE_HZ
@@ -25,29 +22,22 @@ _VOWELS = [
     if phoneme == "ER"
     or (bundled_inventory().id_of(phoneme) >= MPEG4.index("aa") and phoneme not in ("W", "Y"))
 ]
-_UNLABELLED_PIECE_FRAMES = 10
 
 
-def joined(
-    clips: Iterable[tuple[Floats, Sequence[Phone]]], noises: Iterable[Floats]
-) -> tuple[Speech, Tensor]:
-    """The clips end to end, and each frame's state. A clip with no phones is unlabelled."""
+def joined(clips: Iterable[tuple[Floats, Sequence[Phone]]], noises: Iterable[Floats]) -> Speech:
+    """Put the clips end to end, and the noises too."""
     sounds, labels = [np.zeros((PAUSE_FRAMES, STEP), np.float16)], [np.zeros(PAUSE_FRAMES, int)]
     for samples, phones in clips:
         sounds.append(_levelled(samples))
         labels.append(_states(phones, len(sounds[-1])))
-    sound, states = (torch.from_numpy(np.concatenate(parts)).to(DEVICE) for parts in (sounds, labels))
-    noise = torch.from_numpy(np.concatenate([_levelled(samples).ravel() for samples in noises])).to(DEVICE)
-    return relabelled(Speech(sound, states, states, noise), states), states
-
-
-def relabelled(speech: Speech, states: Tensor) -> Speech:
-    """Find the phonemes' starts and the vowels' middles from each frame's state."""
-    phonemes, frames = states // STATES, torch.arange(len(states), device=DEVICE)
+    noise = [_levelled(samples).ravel() for samples in noises]
+    sound, states, background = (
+        torch.from_numpy(np.concatenate(parts)).to(DEVICE) for parts in (sounds, labels, noise)
+    )
+    phonemes = states // STATES
     begins = (phonemes != phonemes.roll(1)) & (phonemes == phonemes.roll(-1))
-    begins |= (states == UNLABELLED) & (frames % _UNLABELLED_PIECE_FRAMES == 0)
     vowels = torch.isin(phonemes, torch.tensor(_VOWELS, device=DEVICE)) & (states % STATES == 1)
-    return replace(speech, starts=frames[begins], vowels=vowels)
+    return Speech(sound, states, begins.nonzero()[:, 0], vowels, background)
 
 
 def _levelled(samples: Floats) -> Floats:
@@ -59,7 +49,7 @@ def _levelled(samples: Floats) -> Floats:
 
 def _states(phones: Sequence[Phone], frames: int) -> Ints:
     """Each phoneme is cut into equal thirds. Silence is one state."""
-    states = np.full(frames, 0 if phones else UNLABELLED)
+    states = np.zeros(frames, int)
     for phone in phones:
         if phone.phoneme != SILENCE_NAME:
             own = states[round(phone.start * FRAME_RATE_HZ) : round(phone.end * FRAME_RATE_HZ)]

@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from visemic.data.arrays import Floats
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError
@@ -17,14 +15,15 @@ from visemic.data.labels import Labels
 from visemic.data.language.inventory import MPEG4
 from visemic.data.segments import Viseme
 from visemic.data.track import Track
-from visemic.decoding.decoder import Decoder
+from visemic.decoding.files import decode_recording
+from visemic.decoding.request import Request
 from visemic.experiments.acoustic import required_reference
-from visemic.labelling.evaluation import ClipScore, Evaluation, closures_met
-from visemic.recognisers.speech import SpeechModel
+from visemic.labelling.alignment import sound_of
+from visemic.labelling.evaluation import ClipScore, Evaluation
+from visemic.recognisers.model import Model
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.stages import sphinx
-from visemic.stages.sound import read_sound
 
 Reader = Callable[[Floats], Sequence[Viseme]]
 """From samples at 16 kHz."""
@@ -39,10 +38,10 @@ class Heard(NamedTuple):
     reference: Labels
 
 
-def model_reader(model: SpeechModel) -> Reader:
-    """A reader that decodes freely with `model`."""
-    decoder = Decoder(model)
-    return lambda samples: decoder.track(Recording(Path(), [samples], sphinx.RATE_HZ), Cache()).visemes
+def model_reader(model: Model, *, free: bool = False, whisper: str | None = None) -> Reader:
+    """A reader that decodes as `visemic.decode` does."""
+    request = Request(model, "audio", whisper=whisper, free=free)
+    return lambda samples: decode_recording(request, Recording(Path(), [samples], sphinx.RATE_HZ)).visemes
 
 
 def hear_corpus(corpus: Corpus, cache: Cache) -> list[Heard]:
@@ -50,11 +49,9 @@ def hear_corpus(corpus: Corpus, cache: Cache) -> list[Heard]:
     heard = []
     for clip in corpus.clips:
         try:
-            heard.append(
-                Heard(np.concatenate(list(read_sound(clip.path, []))), required_reference(clip, cache))
-            )
+            heard.append(Heard(sound_of(Recording(clip.path)), required_reference(clip, cache)))
         except InputError as error:
-            log.warning("Left out for both systems: %s", error)
+            log.warning("Left out for every system: %s", error)
     if not heard:
         raise InputError(corpus.root, "holds no clip with both sound and a usable transcript")
     return heard
@@ -74,11 +71,7 @@ def figures_of(read: Reader, heard: Sequence[Heard]) -> dict[str, Any]:
     started = time.process_time()
     evaluation = evaluate_reader(read, heard)
     speed = sum(len(clip.samples) for clip in heard) / sphinx.RATE_HZ / (time.process_time() - started)
-    met = [
-        verdict
-        for clip in evaluation.clips
-        for verdict in closures_met(clip.reference.visemes, clip.track.visemes)
-    ]
-    kept = ("clips", "accuracy", "interval", "boundary_error_seconds", "calibration_error")
+    kept: tuple[str, ...] = ("clips", "accuracy", "interval", "boundary_error_seconds", "calibration_error")
+    kept += ("closure_precision", "closure_recall")
     figures = {key: value for key, value in evaluation.figures().items() if key in kept}
-    return figures | {"closures": len(met), "closures_met": sum(met), "times_real_time": speed}
+    return figures | {"times_real_time": speed}

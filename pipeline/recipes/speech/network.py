@@ -12,8 +12,7 @@ from tqdm import tqdm
 
 from visemic.models.delay_network import DelayNetwork
 from visemic.models.sound_network import STRIDE, Block, SoundNetwork
-from visemic.recipes.speech.batches import PAUSE_FRAMES, Batch, Speech, draw_batch
-from visemic.recipes.speech.teacher import FEATURES, Teaching
+from visemic.recipes.speech.batches import Batch, Speech, draw_batch
 from visemic.stages.bands import BANDS, CHANNELS
 from visemic.training.torch_networks import (
     Descent,
@@ -24,6 +23,8 @@ from visemic.training.torch_networks import (
 )
 
 _SHORT_FRAMES = (32, 48, 100)
+_NEIGHBOUR_SHARES = {-1: 0.2, 0: 0.6, 1: 0.2}
+"""An aligner's boundaries are rough, so a frame's target is shared with the frames beside it."""
 _SHORT_EVERY = 8
 """Every so many batches are of short stretches, like a lone word or the newest part of live sound."""
 
@@ -32,18 +33,17 @@ _SHORT_EVERY = 8
 class Recipe:
     """The network's size and its training."""
 
-    steps: int = 6000
+    steps: int = 7000
     rate: float = 4e-3
-    batch_frames: int = 80_000
+    batch_frames: int = 9600
     frames: int = 400
-    channels: int = 32
+    channels: int = 24
     width: int = 256
-    hidden: int = 640
-    blocks: int = 11
+    hidden: int = 576
+    blocks: int = 10
     taps: int = 7
-    dropout: float = 0.1
+    dropout: float = 0.03
     spliced_share: float = 0.5
-    feature_weight: float = 1.0
 
 
 class _Block(nn.Module):
@@ -66,7 +66,7 @@ class _Block(nn.Module):
         return Block(*(as_array(tensor).T.copy() for tensor in (taps, expand, self.expand.bias, contract)))
 
 
-class Student(nn.Module):
+class TorchSoundNetwork(nn.Module):
     """A `SoundNetwork` and the head that scores the states of each of a step's frames."""
 
     def __init__(self, recipe: Recipe, states: int) -> None:
@@ -76,10 +76,9 @@ class Student(nn.Module):
         self.front = TorchImageNetwork(sizes, BANDS // STRIDE, recipe.width, recipe.dropout)
         self.blocks = nn.ModuleList(_Block(recipe) for _ in range(recipe.blocks))
         self.head = TorchDelayNetwork(recipe.width, [1], recipe.width, STRIDE * states, recipe.dropout / 2)
-        self.pupil = nn.Linear(recipe.width, 2 * FEATURES)
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """(count, frames, states) logits, and its guess at the teacher's features of every other frame."""
+    def forward(self, features: Tensor) -> Tensor:
+        """From (count, frames, bands, channels) to (count, frames, states) logits."""
         count, frames = features.shape[:2]
         steps = frames // STRIDE
         firsts = torch.arange(count * steps, device=features.device) // steps * steps
@@ -89,8 +88,7 @@ class Student(nn.Module):
                 values = block(values)
             values = _unit_rows(values).flatten(0, 1)
             logits = self.head.output(self.head(values, firsts, firsts + steps - 1))
-            guesses = self.pupil(values)
-        return logits.float().view(count, frames, -1), guesses.float().view(count, frames // 2, -1)
+        return logits.float().view(count, frames, -1)
 
     def exported(self) -> tuple[SoundNetwork, DelayNetwork]:
         """The same networks as arrays."""
@@ -98,25 +96,24 @@ class Student(nn.Module):
         return network.astype(np.float16), self.head.exported()
 
 
-def train_student(speech: Speech, teaching: Teaching, recipe: Recipe) -> Student:
-    """Teach it to hear in augmented sound what the teacher heard in the clean sound."""
-    student = Student(recipe, teaching.posteriors.shape[1])
-    matrices = [layer.weight for block in student.blocks for layer in (block.expand, block.contract)]
-    descent = Descent(student, recipe.rate, recipe.steps, matrices)
+def train_network(speech: Speech, states: int, recipe: Recipe) -> TorchSoundNetwork:
+    """Train it to hear, in augmented sound, the states that were aligned to the clean sound."""
+    network = TorchSoundNetwork(recipe, states)
+    matrices = [layer.weight for block in network.blocks for layer in (block.expand, block.contract)]
+    descent = Descent(network, recipe.rate, recipe.steps, matrices)
     for step in tqdm(range(recipe.steps), "Training the network", leave=False, disable=None):
         frames = recipe.frames if (step + 1) % _SHORT_EVERY else _SHORT_FRAMES[step % len(_SHORT_FRAMES)]
         count = recipe.batch_frames // max(frames, recipe.frames // 2)
-        batch = draw_batch(speech, count, frames, recipe.spliced_share)
-        descent.step(_loss(student, batch, teaching, recipe.feature_weight))
-    return student.eval()
+        descent.step(_loss(network, draw_batch(speech, count, frames, recipe.spliced_share), speech.states))
+    return network.eval()
 
 
-def _loss(student: Student, batch: Batch, teaching: Teaching, feature_weight: float) -> Tensor:
-    logits, guesses = student(batch.features)
-    states = -(logits.log_softmax(dim=2) * teaching.posteriors[batch.sources]).sum(dim=2).mean()
-    sources = batch.sources[:, ::2]
-    errors = (guesses - teaching.features[sources // 2]).square().mean(dim=2) * (sources >= PAUSE_FRAMES)
-    return states + feature_weight * errors.mean()
+def _loss(network: TorchSoundNetwork, batch: Batch, states: Tensor) -> Tensor:
+    logs = network(batch.features).log_softmax(dim=2)
+    return -sum(
+        share * logs.gather(2, states[(batch.sources + shift) % len(states), None]).mean()
+        for shift, share in _NEIGHBOUR_SHARES.items()
+    )
 
 
 def _unit_rows(values: Tensor) -> Tensor:

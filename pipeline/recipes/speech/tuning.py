@@ -51,8 +51,8 @@ def untuned(card: Card, network: SoundNetwork, head: DelayNetwork, priors: Float
         rejection_per_second=_REJECTION_PER_SECOND,
         network=network,
         head=head,
-        viseme_biases=np.zeros(STATES * len(inventory), np.float32),
-        phoneme_biases=-_PRIOR_POWER * np.log(priors / priors.max()),
+        log_priors=np.log(priors),
+        prior_power=_PRIOR_POWER,
         settings=OpenSettings(),
     )
 

@@ -151,5 +151,5 @@ def test_the_comparison_with_pocketsphinx(cli, voices, gaussian_model, tmp_path)
     result = cli(
         "reproduce", "speech-peer", voices, "--development", voices, *lists, "--model", tmp_path / "model.npz"
     )
-    ours, theirs, _ = map(float, re.findall(r" 1 +([\d.]+)%", result.out))
-    assert ours > 80 > theirs > 0
+    ours, words, phones = map(float, re.findall(r" 1 +([\d.]+)%", result.out))
+    assert ours > 80 > max(words, phones) > 0

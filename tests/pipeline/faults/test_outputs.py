@@ -28,6 +28,12 @@ def lines(tmp_path, monkeypatch):
         Path(f"{name}.txt").write_text(word)
 
 
+def write_labelled(path, word):
+    sound, labels = say([word])
+    write_wav(path, sound)
+    path.with_suffix(".TextGrid").write_text(render_labels(labels, len(sound) / RATE_HZ))
+
+
 def contents(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file() and ".visemic" not in path.parts)
     return {path: path.read_bytes() for path in files}
@@ -54,7 +60,8 @@ FATES = st.sampled_from(["untouched", "edited", "theirs", "theirs, by a link", "
 def test_only_force_changes_a_file_that_is_not_ours(lines, tmp_path_factory, cli, command, fates, changed):
     out, elsewhere = tmp_path_factory.mktemp("out"), tmp_path_factory.mktemp("elsewhere")
     run, theirs = (command[0], "in", *command[1:], "-o", out), {}
-    write_wav(Path("in/a.wav"), SOUNDS["father"])
+    for name, word in (("a", "father"), ("b", "show")):
+        write_labelled(Path(f"in/{name}.wav"), word)
     assert cli(*run).code == 0
     written = sorted(contents(out))
     for path, fate in zip(written, fates, strict=False):
@@ -186,8 +193,7 @@ def test_a_damaged_receipt_vouches_for_nothing(tmp_path, receipt):
 
 @pytest.mark.parametrize("fate", ["removed", "broken"])
 def test_nothing_of_a_removed_or_broken_clip_passes_as_current(lines, cli, fate):
-    sound, labels = say(["father"])
-    Path("in/a.TextGrid").write_text(render_labels(labels, len(sound) / RATE_HZ))
+    write_labelled(Path("in/a.wav"), "father")
     Path("in/b.txt").unlink()
     cli("decode", "in", "-o", "out", "-f", "vtt")
     cli("export", "in", "-o", "out", "--stage", "mfcc")

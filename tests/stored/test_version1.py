@@ -1,7 +1,7 @@
 """What was stored in format version 1 opens whole, and its models read as they did."""
 
 import json
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,8 @@ WORDS = {"grammar": ["mouth show fish", "mouth joe fish", "we are"], "nbest": 2}
 
 
 def assert_same_track(track, stored):
-    """Another processor may round the confidences differently."""
+    """Another processor may round the confidences differently. Version 1 stored no intensity."""
+    track = replace(track, visemes=tuple(replace(viseme, intensity=None) for viseme in track))
     for part in ("visemes", "gaps", "words", "nbest"):
         for got, wanted in zip(getattr(track, part), getattr(stored, part), strict=True):
             for one, other in zip(astuple(got), astuple(wanted), strict=True):

@@ -63,7 +63,7 @@ acoustic-tables: setup
 	@$(BIN)/visemic reproduce acoustic-tables $(call output,out) $(force) $(call option,--test,CLIPS) $(call argument,AUDIO)
 
 bench: setup
-	@$(BIN)/visemic reproduce bench $(call output,out) $(call option,--clips,CLIPS) $(call argument,VIDEOS)
+	@$(BIN)/visemic reproduce bench $(call output,out) $(force) $(call option,--clips,CLIPS) $(call argument,VIDEOS)
 
 test: setup
 	$(BIN)/pytest

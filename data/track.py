@@ -15,12 +15,20 @@ from visemic.data.segments import Timeline
 class Track(Timeline):
     """What `decode` returns. Iterating over it gives its visemes."""
 
-    def save(self, path: str | PathLike[str], *, format: str | None = None, **settings: Setting) -> None:
+    def save(
+        self,
+        path: str | PathLike[str],
+        *,
+        format: str | None = None,
+        force: bool = False,
+        **settings: Setting,
+    ) -> None:
         """Write the track in `format`, or in the one that the extension names.
 
         The animation formats take some of `fps`, `hold_seconds`, `shapes`, `rig` and `avatar`.
+        Without `force`, it replaces only what visemic wrote for the same recording and no one has edited.
         """
-        save_track(self, path, format=format, **settings)
+        save_track(self, path, format=format, force=force, **settings)
 
 
 def load_track(path: str | PathLike[str]) -> Track:

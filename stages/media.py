@@ -80,15 +80,6 @@ def open_media(path: Path, *, looking: bool = False) -> Iterator[InputContainer]
         yield container
 
 
-def has_mark(path: Path, mark: str) -> bool:
-    """Whether this is a video that we wrote with that comment."""
-    with suppress(InputError):
-        if path.is_file():
-            with open_media(path, looking=True) as container:
-                return container.metadata.get("comment") == mark
-    return False
-
-
 def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:
     if not isinstance(error, av.FFmpegError) and error.errno != 22:
         return error.strerror or str(error)

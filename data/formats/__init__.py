@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from visemic.data.errors import InputError, UsageError
-from visemic.data.files.disk import File, atomic, utf8
-from visemic.data.files.protection import check_output
+from visemic.data.files.disk import File, utf8
+from visemic.data.files.protection import Outputs
 from visemic.data.formats.placed import placed
 from visemic.data.segments import Timeline
 
@@ -98,15 +98,16 @@ def render_file(track: Timeline, path: Path, format: str, **options: Setting) ->
     return utf8(render_track(placed(track, folder=path.parent), format, **options))
 
 
-def save_track(track: Timeline, path: File, *, format: str | None = None, **options: Any) -> None:
+def save_track(
+    track: Timeline, path: File, *, format: str | None = None, force: bool = False, **options: Any
+) -> None:
     """Write the track in `format`, or in the one that the extension names."""
     format, path = format or format_of(path), Path(path)
     if not format:
         raise UsageError(f"{path}: its extension names no format; choose one of {', '.join(FORMATS)}")
     content = render_file(track, path, format, **options)
-    check_output(path, [track.source, options.get("rig"), options.get("avatar")])
-    with atomic(path) as draft:
-        draft.write_bytes(content)
+    outputs, source = Outputs([options.get("rig"), options.get("avatar")], force), Path(track.source)
+    outputs.write(path, content, source if source.is_file() else None)
 
 
 def read_timeline(path: Path) -> Timeline:

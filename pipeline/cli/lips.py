@@ -102,12 +102,13 @@ def bench(
     parts: Annotated[
         list[str] | None, Option("--only", metavar="PART", help="As docs/speed.md names them.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Time each job beside its peer.
 
     Example: visemic reproduce bench grid/s1 --only video
     """
-    print(from_checkout("benchmarks.bench").run_bench(videos, output, parts, clips), end="")
+    print(from_checkout("benchmarks.bench").run_bench(videos, output, parts, clips, force=force), end="")
 
 
 EXPERIMENTS = (table3, lip_reading, lip_model, bench)

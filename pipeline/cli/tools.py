@@ -107,6 +107,7 @@ def preview(
     transcript: Annotated[Path | None, Option(metavar="FILE", help="Align these words.")] = None,
     lexicon: LexiconFile = None,
     face: Face = None,
+    force: Force = False,
     jobs: Jobs = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -120,6 +121,7 @@ def preview(
         inputs,
         output,
         jobs,
+        force=force,
         model=model,
         medium=medium,
         grammar=grammar,

@@ -24,9 +24,10 @@ from visemic.bundled import medium_of
 from visemic.data.arrays import Floats, Pixels
 from visemic.data.curves import frame_times, mouth_curves
 from visemic.data.errors import InputError, UsageError, VisemicError
-from visemic.data.files.disk import File, atomic, content_hash
+from visemic.data.files.disk import File, content_hash
 from visemic.data.files.folders import PREVIEW_SUFFIX
-from visemic.data.files.protection import check_output
+from visemic.data.files.protection import Outputs
+from visemic.data.files.stale import withdraw
 from visemic.data.formats import EDITABLE, check_settings, suffix_of
 from visemic.data.formats.rhubarb import EXTENDED, HOLD_SECONDS, SWITCH_FPS, stand_ins
 from visemic.data.language.inventory import MPEG4
@@ -41,7 +42,7 @@ from visemic.runtime.inputs import check_transcript, is_one_file, name_inputs
 from visemic.runtime.outputs import Destination
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers
-from visemic.stages.media import has_mark, open_media
+from visemic.stages.media import open_media
 from visemic.stages.mouth import EDGE_POINTS
 from visemic.stages.sound import read_sound
 from visemic.stages.video import Picture, Region, read_video
@@ -54,7 +55,6 @@ CAPTION_PIXELS = 48
 _DRAWN_FPS, _DRAWN_SIZE = 30, (480, 480)
 _SOUND_HZ = 32_000
 _TICKS_PER_SECOND = 90_000
-_MARK = "visemic preview"
 _HASH_TAG = "description"
 """MP4 keeps only the tags that it knows. This one holds the hash of the recording that is shown."""
 _MISMATCH_SECONDS = 1.0
@@ -93,6 +93,7 @@ def write_previews(
     shapes: str | None = None,
     fps: float | None = None,
     hold_seconds: float | None = None,
+    force: bool = False,
     **options: Any,
 ) -> None:
     """Decode each input with the `options` of `make_request`, and write its preview.
@@ -119,12 +120,20 @@ def write_previews(
         )
         for name, path in name_inputs(inputs, destination.path).items()
     ]
-    results = Workers(jobs).map(partial(write_preview, request, drawings=drawings), previews, "Drawing")
+    outputs = Outputs([*filter(Path.is_dir, inputs)], force)
+    write = partial(write_preview, request, outputs, drawings=drawings)
+    with destination.kept_current(inputs):
+        _report(previews, Workers(jobs).map(write, previews, "Drawing"))
+
+
+def _report(previews: list[Preview], results: Iterable[Track | VisemicError]) -> None:
     for preview, result in zip(previews, results, strict=True):
         if isinstance(result, UsageError):
             raise result
         if isinstance(result, VisemicError):
             log.error("%s", result)
+            if isinstance(result, InputError) and result.path == preview.path:
+                withdraw(preview.target, preview.path)
             continue
         for warning in result.warnings:
             log.warning("%s: %s", preview.path, warning)
@@ -157,12 +166,13 @@ def _saved_track(given: Path, name: str) -> Path:
     return max(filter(Path.is_file, files), key=lambda file: file.stat().st_mtime_ns, default=files[0])
 
 
-def write_preview(request: Request, job: Preview, drawings: Drawings | None = None) -> Track:
+def write_preview(
+    request: Request, outputs: Outputs, job: Preview, drawings: Drawings | None = None
+) -> Track:
     """Load or decode the recording's track, show it, and return it."""
     if not job.path.is_file():
         raise InputError(job.path, "is not a file" if job.path.exists() else "no such file")
-    if not has_mark(job.target, _MARK) or job.target.samefile(job.path):
-        check_output(job.target, [job.path])
+    outputs.check(job.target, job.path)
     recording = Recording(job.path, face=request.face)
     track = _loaded(job.track, job.path) if job.track else decode_recording(request, recording)
     if drawings:
@@ -172,7 +182,8 @@ def write_preview(request: Request, job: Preview, drawings: Drawings | None = No
         shots = _at_rate(_drawn_faces(track), _DRAWN_FPS)
     else:
         shots = tracked_shots(recording, request.cache)
-    _encode(job.target, _captioned(shots, track), _sound(job.path), content_hash(job.path))
+    with outputs.draft(job.target, job.path) as draft:
+        _encode(draft, _captioned(shots, track), _sound(job.path), content_hash(job.path))
     return track
 
 
@@ -283,8 +294,7 @@ def _sound(path: Path) -> Iterator[Floats]:
 def _encode(path: Path, shots: Iterator[Shot], sound: Iterator[Floats], recording_hash: str) -> None:
     """H.264 and AAC, which every browser plays. Sound is fed in just ahead of the pictures."""
     first, block, heard = next(shots), next(sound, None), 0
-    with atomic(path) as draft, draft.open("wb") as file, av.open(file, "w", format="mp4") as output:
-        output.metadata["comment"] = _MARK
+    with path.open("wb") as file, av.open(file, "w", format="mp4") as output:
         output.metadata[_HASH_TAG] = recording_hash
         video: Any = output.add_stream("libx264", 30, {"preset": "superfast", "crf": "23"})
         video.cctx.height, video.cctx.width = first[1].shape[:2]

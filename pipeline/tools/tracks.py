@@ -14,10 +14,9 @@ from visemic.data.errors import InputError, UsageError
 from visemic.data.files.folders import MEDIA_SUFFIXES, find_files
 from visemic.data.files.protection import Outputs
 from visemic.data.files.stale import withdraw
-from visemic.data.formats import FORMATS, format_of, render_track, suffix_of
+from visemic.data.formats import FORMATS, format_of, options_of, render_file, render_track, suffix_of
 from visemic.data.formats.arrays import MANIFEST_SUFFIX
 from visemic.data.formats.placed import placed
-from visemic.data.segments import Timeline
 from visemic.data.track import Track, load_track
 from visemic.decoding.files import Outcome
 from visemic.runtime.inputs import is_one_file, name_inputs
@@ -42,14 +41,14 @@ class TrackWriter:
     def __post_init__(self) -> None:
         """Refuse a wrong setting before the work."""
         for format in self.formats:
-            self._render(Track("", 0, ()), format)
+            render_track(Track("", 0, ()), format, **self._settings(format))
 
     def write(self, outcome: Outcome) -> bool:
         """Write the outcome's track, and say if all went well. A file that is kept costs no other."""
         name, path, track, _ = outcome
         if self.destination.printed:
             if track is not None:
-                print_text(self._render(track, self.formats[0]))
+                print_text(render_track(track, self.formats[0], **self._settings(self.formats[0])))
             return track is not None
         key = None if self.destination.is_file else name
         done = track is not None
@@ -58,7 +57,7 @@ class TrackWriter:
             if track is None:
                 withdraw(target, path)
                 continue
-            content = self._render(placed(track, key, target.parent), format)
+            content = render_file(placed(track, key, target.parent), target, format, **self._settings(format))
             try:
                 self.outputs.write(target, content, path)
             except InputError as error:
@@ -66,15 +65,10 @@ class TrackWriter:
                 done = False
         return done
 
-    def _render(self, track: Timeline, format: str) -> str:
+    def _settings(self, format: str) -> Settings:
         """A setting that no format has is passed on, to be refused."""
-        others = {key for other in self.formats for key in _settings_of(other)} - set(_settings_of(format))
-        settings = {key: value for key, value in self.settings.items() if key not in others}
-        return render_track(track, format, **settings)
-
-
-def _settings_of(format: str) -> tuple[str, ...]:
-    return next(each.options for each in FORMATS.values() if each.suffix == suffix_of(format))
+        others = {key for other in self.formats for key in options_of(other)} - set(options_of(format))
+        return {key: value for key, value in self.settings.items() if key not in others}
 
 
 def logged(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:

@@ -31,6 +31,7 @@ from visemic.data.arrays import Floats
 from visemic.data.corpus import Clip, Corpus
 from visemic.data.errors import InputError, UsageError
 from visemic.data.files.disk import write_text
+from visemic.data.files.protection import Outputs
 from visemic.data.scoring import count_errors, pooled, spoken
 from visemic.data.segments import Gap, Viseme
 from visemic.experiments.tables import Table, render_tables
@@ -264,7 +265,12 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
 
 
 def run_bench(
-    videos: Path | None, output: Path, parts: Sequence[str] | None, clips: Path | None = None
+    videos: Path | None,
+    output: Path,
+    parts: Sequence[str] | None,
+    clips: Path | None = None,
+    *,
+    force: bool = False,
 ) -> str:
     if unknown := set(parts or ()) - set(PARTS):
         raise UsageError(f'there is no benchmark "{unknown.pop()}"; choose from {", ".join(PARTS)}')
@@ -281,7 +287,9 @@ def run_bench(
         if videos
         else "SYNTHETIC: a drawn talker. Its accuracy says nothing of people."
     )
-    write_text(output / "bench.json", json.dumps({"source": source, **figures}, indent=1) + "\n")
+    Outputs(force=force).write(
+        output / "bench.json", json.dumps({"source": source, **figures}, indent=1) + "\n"
+    )
     tables = (
         Table(part, ["figure", "value"], [(name, f"{value:.2f}") for name, value in rows.items()])
         for part, rows in figures.items()

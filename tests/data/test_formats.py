@@ -275,7 +275,7 @@ def test_a_prediction_is_no_label_even_after_praat_saves_it(tmp_path):
     assert read_labels(path, bundled_inventory()) is None
     textgrid.openTextgrid(str(path), True).save(str(path), "short_textgrid", True)
     assert read_labels(path, bundled_inventory()) is None
-    HI.save(path)
+    HI.save(path, force=True)
     assert '"aa"' in path.read_text()
 
 
@@ -283,7 +283,7 @@ def test_a_corrected_prediction_is_not_overwritten(tmp_path):
     path = tmp_path / "a.TextGrid"
     BEE.save(path)
     path.write_text(path.read_text().replace('"PP"', '"FF"'))
-    with pytest.raises(InputError, match="labels or edits"):
+    with pytest.raises(InputError, match="has been edited"):
         BEE.save(path)
     assert '"FF"' in path.read_text()
 
@@ -291,7 +291,7 @@ def test_a_corrected_prediction_is_not_overwritten(tmp_path):
 def test_labels_are_not_replaced_by_a_prediction(tmp_path):
     path, labels = tmp_path / "a.TextGrid", Labels(Path("a.txt"), (), HI.visemes)
     path.write_text(render_labels(labels, 0.47))
-    with pytest.raises(InputError, match="never overwritten"):
+    with pytest.raises(InputError, match="choose another output"):
         BEE.save(path)
 
 

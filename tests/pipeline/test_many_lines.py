@@ -156,3 +156,8 @@ def test_the_ten_best_of_a_large_loop_need_no_copy_of_it_for_each_word(lenient, 
     options = {"grammar": tmp_path / "a.jsgf", "lexicon": tmp_path / "a.dict", "nbest": 10}
     track = visemic.decode(say(["father", "show"])[0], sample_rate=16_000, model=lenient, **options)
     assert len({reading.text for reading in track.nbest}) == 10 and max(sizes) < 500_000
+
+
+def test_a_binary_format_is_written_as_bytes(lines, cli):
+    assert cli("decode", "lines/ana/more.wav", "-f", "gltf", "-f", "arkit", "--fps", 25).code == 0
+    assert Path("out/more.glb").read_bytes().startswith(b"glTF")

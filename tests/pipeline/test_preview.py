@@ -73,7 +73,7 @@ def test_a_preview_replaces_only_a_preview(tmp_path, cli):
     source, before = tmp_path / "a.mp4", (tmp_path / "mine.mp4").read_bytes()
     assert [cli("preview", source, "-o", tmp_path / "b.mp4").code for _ in range(2)] == [0, 0]
     for given, target in ((source, "mine.mp4"), (source, "a.mp4"), (tmp_path / "b.mp4", "b.mp4")):
-        assert "never overwritten" in cli("preview", given, "-o", tmp_path / target).err
+        assert "choose another output" in cli("preview", given, "-o", tmp_path / target).err
     assert source.read_bytes() == (tmp_path / "mine.mp4").read_bytes() == before
 
 

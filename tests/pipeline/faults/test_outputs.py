@@ -46,6 +46,7 @@ def names(folder):
 COMMANDS = [
     *(("decode", "-f", format) for format in FORMATS),
     *(("export", "--stage", "mfcc", "-f", format) for format in ("npz", "csv", "kaldi", "htk")),
+    ("preview",),
     ("pipeline",),
     ("align",),
 ]

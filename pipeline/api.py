@@ -48,6 +48,7 @@ def decode(
     lexicon: File | None = None,
     nbest: int = 1,
     face: int | None = None,
+    stream: int | None = None,
     cache: bool = True,
 ) -> Track:
     """The visemes of a file, of RGB frames at `fps`, or of samples at `sample_rate`.
@@ -59,7 +60,7 @@ def decode(
     search instead, `free` searches none, and `transcribe` takes them from Whisper, or from the Whisper
     model that it names.
     """
-    recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face)
+    recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face, stream=stream)
     request = make_request(
         recording.path,
         model=model,
@@ -72,6 +73,7 @@ def decode(
         lexicon=lexicon,
         nbest=nbest,
         face=face,
+        stream=stream,
         cache=cache,
     )
     with one_thread():
@@ -92,6 +94,7 @@ def decode_all(
     lexicon: File | None = None,
     nbest: int = 1,
     face: int | None = None,
+    stream: int | None = None,
     exclude: File | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -123,6 +126,7 @@ def decode_all(
             lexicon=lexicon,
             nbest=nbest,
             face=face,
+            stream=stream,
             cache=cache,
         )
         requests |= dict.fromkeys(files.values(), request)
@@ -140,13 +144,14 @@ def stream(
     model: File | Model | None = None,
     medium: str | None = None,
     face: int | None = None,
+    stream: int | None = None,
 ) -> Iterator[Viseme | Gap]:
     """Visemes and gaps as they settle, from a pipe, or from frames or blocks of samples as they come."""
-    recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face)
+    recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face, stream=stream)
     if medium == "both":
         raise UsageError("--from both reads its input twice, so it needs a file")
     medium = recording.medium or medium
-    request = make_request(recording.path, model=model, medium=medium, free=True, face=face)
+    request = make_request(recording.path, model=model, medium=medium, free=True, face=face, stream=stream)
     decoder = request.decoder(recording.path)
 
     def follow() -> Iterator[Viseme | Gap]:

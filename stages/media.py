@@ -89,15 +89,25 @@ def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:
 
 
 def picture_stream(container: InputContainer) -> av.VideoStream | None:
-    """The moving picture that a player would show. Cover art is not one."""
-    return _default(
-        [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-    )
+    """The moving picture that a player would show."""
+    return _default(moving_pictures(container))
+
+
+def moving_pictures(container: InputContainer) -> list[av.VideoStream]:
+    """Cover art is not one."""
+    return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
 
 
 def sound_stream(container: InputContainer) -> av.AudioStream | None:
     """The sound track that a player would play."""
     return _default(container.streams.audio)
+
+
+def numbered(path: Path, streams: Sequence[AnyStream], number: int, kind: str) -> AnyStream:
+    """One of the file's pictures or sound tracks, counting from 1."""
+    if number > len(streams):
+        raise InputError(path, f"has no {kind} {number}; it has {len(streams)}")
+    return streams[number - 1]
 
 
 def _default(streams: Sequence[AnyStream]) -> AnyStream | None:

@@ -12,7 +12,7 @@ from av.container import InputContainer
 from visemic.data.arrays import Floats
 from visemic.data.errors import InputError, UsageError
 from visemic.data.segments import Span
-from visemic.stages.media import decoded_frames, frames_within, open_media, sound_stream
+from visemic.stages.media import decoded_frames, frames_within, numbered, open_media, sound_stream
 
 RATE_HZ = 16_000
 BLOCK_SECONDS = 10.0
@@ -25,11 +25,20 @@ _MOST_CHANNELS = 64
 
 
 def read_sound(
-    path: Path, warnings: list[str], rate_hz: int = RATE_HZ, *, live: bool = False, span: Span | None = None
+    path: Path,
+    warnings: list[str],
+    rate_hz: int = RATE_HZ,
+    *,
+    live: bool = False,
+    span: Span | None = None,
+    number: int | None = None,
 ) -> Iterator[Floats]:
-    """Blocks of float32 samples. Sample i is at i / rate_hz: a late start and holes are filled with zeros."""
+    """Blocks of float32 samples. Sample i is at i / rate_hz: a late start and holes are filled with zeros.
+
+    They are those of the default sound track, or of the one with this `number`.
+    """
     with open_media(path) as container:
-        stream = _sound_stream(container, path)
+        stream = _sound_stream(container, path, number)
         frames = (
             frames_within(path, container, stream, span)
             if span
@@ -91,8 +100,10 @@ def sample_rate_of(path: Path) -> int:
         return _sound_stream(container, path).cctx.sample_rate
 
 
-def _sound_stream(container: InputContainer, path: Path) -> av.AudioStream:
-    stream = sound_stream(container)
+def _sound_stream(container: InputContainer, path: Path, number: int | None = None) -> av.AudioStream:
+    stream = (
+        numbered(path, container.streams.audio, number, "sound track") if number else sound_stream(container)
+    )
     if stream is None:
         raise InputError(path, "has no sound")
     if getattr(stream.cctx, "sample_rate", 0) not in _RATES_HZ:

@@ -17,7 +17,15 @@ import numpy as np
 from visemic.data.arrays import Floats, Pixels
 from visemic.data.errors import InputError, UsageError
 from visemic.data.segments import Span
-from visemic.stages.media import decoded_frames, frames_within, open_media, picture_seconds, picture_stream
+from visemic.stages.media import (
+    decoded_frames,
+    frames_within,
+    moving_pictures,
+    numbered,
+    open_media,
+    picture_seconds,
+    picture_stream,
+)
 from visemic.stages.sampling import sample
 
 MIN_SIDE_PIXELS = 16
@@ -134,10 +142,19 @@ class Picture:
         return np.ascontiguousarray(np.fliplr(turned) if self._mirrored else turned)
 
 
-def read_video(path: Path, warnings: list[str], span: Span | None = None) -> Iterator[Picture]:
-    """The file's pictures, with rising times that count from the start of the file or of `span`."""
+def read_video(
+    path: Path, warnings: list[str], span: Span | None = None, number: int | None = None
+) -> Iterator[Picture]:
+    """The file's pictures, with rising times that count from the start of the file or of `span`.
+
+    They are those of the default picture, or of the one with this `number`.
+    """
     with open_media(path) as container:
-        stream = picture_stream(container)
+        stream = (
+            numbered(path, moving_pictures(container), number, "picture")
+            if number
+            else picture_stream(container)
+        )
         if stream is None:
             raise InputError(path, "has no picture")
         if stream.cctx is None:

@@ -60,6 +60,9 @@ def decode(
     face: Annotated[
         int | None, Option(min=1, metavar="N", help="From the left. Default: the speaker.")
     ] = None,
+    stream: Annotated[
+        int | None, Option(min=1, metavar="N", help="Read the Nth picture or sound track, not the default.")
+    ] = None,
     fps: Annotated[float | None, Option(help="The frame rate of moho, opentoonz and curves.")] = None,
     hold: Annotated[float | None, Option(metavar="SECONDS", help="The shortest Rhubarb shape.")] = None,
     force: Force = False,
@@ -96,6 +99,7 @@ def decode(
         lexicon=lexicon,
         nbest=nbest,
         face=face,
+        stream=stream,
         jobs=jobs,
         scheduler=scheduler,
         cache=not no_cache,

@@ -68,4 +68,5 @@ def decode_tasks(tasks: Sequence[Task], workers: Workers) -> Iterator[Outcome]:
 def _decode(task: Task) -> Track:
     if isinstance(task.request, InputError):
         raise task.request
-    return decode_recording(task.request, task.recording or Recording(task.path, face=task.request.face))
+    recording = task.recording or Recording(task.path, face=task.request.face, stream=task.request.stream)
+    return decode_recording(task.request, recording)

@@ -59,11 +59,15 @@ class Request:
     nbest: int = 1
     face: int | None = None
     cache: Cache = field(default_factory=Cache)
+    stream: int | None = None
+    """Goes to each recording, and so into its key."""
 
     def __post_init__(self) -> None:
         check_medium(self.medium)
         if self.face is not None and not (isinstance(self.face, Integral) and self.face >= 1):
             raise UsageError(f"face is {self.face!r}; faces count from 1, at the left")
+        if self.stream is not None and not (isinstance(self.stream, Integral) and self.stream >= 1):
+            raise UsageError(f"stream is {self.stream!r}; pictures and sound tracks each count from 1")
         if not (isinstance(self.nbest, Integral) and 1 <= self.nbest <= MAX_NBEST):
             raise UsageError(f"nbest is {self.nbest!r}; wanted a whole number from 1 to {MAX_NBEST}")
         if self.nbest > 1 and not (self.grammar or self.script):
@@ -181,6 +185,7 @@ def make_request(
     lexicon: File | None = None,
     nbest: int = 1,
     face: int | None = None,
+    stream: int | None = None,
     cache: bool = True,
 ) -> Request:
     """Read a user's word files. Without `lexicon`, the one nearest to the file or folder `near` applies."""
@@ -194,6 +199,7 @@ def make_request(
         free=free,
         face=face,
         cache=Cache.open(cache),
+        stream=stream,
     )
     if lexicon and not Path(lexicon).exists():
         raise InputError(lexicon, "no such lexicon file")

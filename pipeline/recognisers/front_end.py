@@ -76,7 +76,7 @@ def mouths_of(
 def _pictures(recording: Recording) -> Iterator[Picture]:
     if recording.arrays is not None:
         return pictures_of(recording.arrays, recording.rate_hz)
-    pictures = read_video(recording.path, recording.warnings, recording.span)
+    pictures = read_video(recording.path, recording.warnings, recording.span, recording.stream)
     return pictures if recording.live else read_ahead(in_batches(pictures))
 
 

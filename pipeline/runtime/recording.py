@@ -44,14 +44,23 @@ class Recording:
     """Only this stretch of a file's picture is read, and times count from its start."""
     offset: float = 0.0
     """The stretch of sound that goes with `span` comes so many seconds later."""
+    stream: int | None = None
+    """Which of the file's pictures, or of its sound tracks, is read, counting from 1. None is the default."""
 
     @staticmethod
-    def of(source: Source, *, fps: float | None, sample_rate: int | None, face: int | None) -> Recording:
+    def of(
+        source: Source,
+        *,
+        fps: float | None,
+        sample_rate: int | None,
+        face: int | None,
+        stream: int | None = None,
+    ) -> Recording:
         """Check what a caller of the API gave: a file, frames at `fps`, or samples at `sample_rate`."""
         if isinstance(source, str | PathLike):
             if fps or sample_rate:
                 raise UsageError("fps and sample_rate are for arrays; a file has its own")
-            return Recording(Path(source), face=face)
+            return Recording(Path(source), face=face, stream=stream)
         if isinstance(source, bytes | IOBase) or not isinstance(source, Iterable):
             raise UsageError(f"got {type(source).__name__}; wanted a file's name, frames or samples")
         if (fps is None) == (sample_rate is None):
@@ -65,12 +74,12 @@ class Recording:
 
     @cached_property
     def key(self) -> str | None:
-        """The hash of its content, or None if it can be read only once."""
+        """The hash of its content with the stream that was chosen, or None if it can be read only once."""
         once = self.arrays is not None or self.live or not self.path.is_file()
         if once:
             return None
         if not self.span:
-            return content_hash(self.path)
+            return content_hash(self.path) + (f"-{self.stream}" if self.stream else "")
         return hashlib.sha256(f"{remembered_hash(self.path)} {self.span} {self.offset}".encode()).hexdigest()[
             :32
         ]
@@ -82,7 +91,9 @@ class Recording:
         if self.arrays is not None:
             return sound.from_arrays(self.arrays, self.rate_hz, rate_hz, live=self.live)
         span = self.span and (self.span[0] + self.offset, self.span[1] + self.offset)
-        return sound.read_sound(self.path, self.warnings, rate_hz, live=self.live, span=span)
+        return sound.read_sound(
+            self.path, self.warnings, rate_hz, live=self.live, span=span, number=self.stream
+        )
 
 
 def recording_of(clip: Clip) -> Recording:

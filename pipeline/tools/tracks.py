@@ -146,7 +146,8 @@ def _choose(
 
 
 def _print_live(pipe: Path, options: dict[str, Any]) -> None:
-    for segment in api.stream(pipe, model=options["model"], medium=options["medium"], face=options["face"]):
+    chosen = {name: options[name] for name in ("model", "medium", "face", "stream")}
+    for segment in api.stream(pipe, **chosen):
         fields = {"viseme" if key == "name" else key: value for key, value in asdict(segment).items()}
         print(json.dumps({key: value for key, value in fields.items() if value is not None}), flush=True)
 

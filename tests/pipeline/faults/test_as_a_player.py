@@ -61,6 +61,26 @@ def test_the_default_sound_track_is_read_and_its_extension_is_known(tmp_path):
     assert any(viseme.id for viseme in outcome.track)
 
 
+def test_another_sound_track_can_be_chosen(tmp_path, cli):
+    path = write_sound(tmp_path / "a.mka", "flac", [SOUND, 0 * SOUND], "matroska")
+    heard = [any(viseme.id for viseme in visemic.decode(path, stream=number)) for number in (None, 1, 2)]
+    assert heard == [False, True, False]
+    assert cli("decode", path, "--stream", 3).err == f"{path}: has no sound track 3; it has 2\n"
+
+
+def test_the_default_picture_is_read_and_another_can_be_chosen(said, tmp_path):
+    with av.open(str(path := tmp_path / "a.mkv"), "w") as output:
+        streams = [output.add_stream("mpeg4", 25, {"b": "2M"}, width=192, height=192) for _ in range(2)]
+        streams[0].disposition, streams[1].disposition = 0, av.stream.Disposition.default
+        for stream, frames in zip(streams, (0 * said.frames, said.frames), strict=True):
+            for image in frames:
+                output.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="rgb24")))
+            output.mux(stream.encode())
+    assert any(viseme.id for viseme in visemic.decode(path))
+    with pytest.raises(visemic.InputError, match="no face found"):
+        visemic.decode(path, stream=1)
+
+
 def test_64_bit_samples_in_a_file(tmp_path):
     samples = np.concatenate(list(read_sound(write_sound(tmp_path / "a.wav", "pcm_s64le", [SOUND]), [])))
     assert samples == pytest.approx(SOUND, abs=1e-4)

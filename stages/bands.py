@@ -42,7 +42,7 @@ def features(blocks: Iterable[Frames], *, live: bool = False) -> Iterator[Frames
     The second is less the mean shape, which takes out the microphone and much of the voice.
     """
     before, after = mean_context(live)
-    marked = (block._replace(clarity=_clarity(block.values)) for block in blocks)
+    marked = (block._replace(clarity=block.found * _clarity(block.values)) for block in blocks)
     return with_context(marked, before, after, partial(_normalised, after=after))
 
 

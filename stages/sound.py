@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from pathlib import Path
 
 import av
@@ -11,6 +13,7 @@ from av.container import InputContainer
 
 from visemic.data.arrays import Floats
 from visemic.data.errors import InputError, UsageError
+from visemic.data.frames import PAUSE_SECONDS
 from visemic.data.segments import Span
 from visemic.stages.media import decoded_frames, frames_within, numbered, open_media, sound_stream
 
@@ -37,6 +40,33 @@ def read_sound(
 
     They are those of the default sound track, or of the one with this `number`.
     """
+    stretches = read_stretches(
+        path, warnings, rate_hz, live=live, span=span, number=number, pause_seconds=math.inf
+    )
+    for _, blocks in stretches:
+        yield from blocks
+
+
+def read_stretches(
+    path: Path,
+    warnings: list[str],
+    rate_hz: int,
+    *,
+    live: bool = False,
+    span: Span | None = None,
+    number: int | None = None,
+    pause_seconds: float = PAUSE_SECONDS,
+) -> Iterator[tuple[int, Iterator[Floats]]]:
+    """As `read_sound`, but a longer hole is not filled: a new stretch starts, at a whole second."""
+    start, last, heard = 0, 0.0, False
+
+    def start_of(timed: tuple[av.AudioFrame, float]) -> int:
+        nonlocal start, last
+        if timed[1] - last > pause_seconds:
+            start = math.floor(timed[1])
+        last = timed[1]
+        return start
+
     with open_media(path) as container:
         stream = _sound_stream(container, path, number)
         frames = (
@@ -44,11 +74,11 @@ def read_sound(
             if span
             else decoded_frames(path, container, stream, warnings)
         )
-        pieces = _on_the_clock(frames)
-        heard = False
-        for block in _resample(pieces, rate_hz, live):
-            heard = True
-            yield block
+        for second, stretch in groupby(frames, start_of):
+            blocks = _resample(_on_the_clock(stretch, second), rate_hz, live)
+            if (first := next(blocks, None)) is not None:
+                heard = True
+                yield second, chain([first], blocks)
     if not heard:
         raise InputError(path, "has no sound that can be decoded")
 
@@ -153,12 +183,14 @@ def _mono(channels: Floats) -> Floats:
     return np.ascontiguousarray(channels[energies.argmax()] if cancels else mean, np.float32)
 
 
-def _on_the_clock(frames: Iterable[tuple[av.AudioFrame, float]]) -> Iterator[tuple[Floats, int]]:
+def _on_the_clock(
+    frames: Iterable[tuple[av.AudioFrame, float]], start_seconds: float
+) -> Iterator[tuple[Floats, int]]:
     reached = 0.0
     for frame, time in frames:
         if frame.sample_rate not in _RATES_HZ or not frame.samples:
             continue
-        samples, rate, late = _floats(frame), frame.sample_rate, time - reached
+        samples, rate, late = _floats(frame), frame.sample_rate, time - start_seconds - reached
         if late > (_JITTER_SECONDS if reached else 0.001):
             missing = round(late * rate)
             for start in range(0, missing, rate):

@@ -51,6 +51,26 @@ def analysed(blocks: Iterable[Floats], rate_hz: int, analysis: Analysis) -> Iter
             held, done = held[(ready - done) * step :], ready
 
 
+def analysed_with_pauses(
+    stretches: Iterable[tuple[int, Iterable[Floats]]], rate_hz: int, analysis: Analysis
+) -> Iterator[Frames]:
+    """As `analysed`, for stretches of sound that each start at a whole second. Between them is a gap.
+
+    It is a second or two of frames, of which the last is long. Their count keeps later frames in step.
+    """
+    count, reached = 0, 0.0
+    for second, blocks in stretches:
+        if second:
+            size = FRAME_RATE_HZ + -count % FRAME_RATE_HZ
+            edges = np.append(reached + np.arange(size) / FRAME_RATE_HZ, second)
+            windows = np.zeros((size, round(rate_hz * WINDOW_SECONDS)), np.float32)
+            yield Frames(edges[:-1], edges[1:], np.zeros(size, np.float32), analysis(windows, rate_hz))
+            count = 0
+        for block in analysed(blocks, rate_hz, analysis):
+            yield block._replace(times=block.times + second, ends=block.ends + second)
+            count, reached = count + block.size, second + block.ends[-1]
+
+
 def analyse(windows: Floats, rate_hz: int, analysis: Analysis) -> Floats:
     """Apply `analysis` to so few windows at a time that they stay in the processor's cache."""
     firsts = range(0, len(windows), _WINDOWS_AT_ONCE)

@@ -12,7 +12,7 @@ VERSIONS = {
     "symbols": 1,
     "bands": 1,
     "cepstra": 3,
-    "tracks": 4,
+    "tracks": 5,
     "phones": 2,
     "cuts": 1,
     "checkpoints": 1,

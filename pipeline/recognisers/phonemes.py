@@ -58,7 +58,7 @@ class PhonemeModel(Model):
 
     def features(self, recording: Recording, cache: Cache) -> Iterator[Frames]:
         """The network's input."""
-        powers = analysis_of(recording, cache, self.rate_hz, "bands", bands.bands_of_windows)
+        powers = analysis_of(recording, cache, self.rate_hz, "bands", bands.bands_of_windows, pauses=True)
         return bands.features(powers, live=recording.live)
 
     def hear(self, features: Iterable[Frames], *, live: bool = False) -> Iterator[Frames]:

@@ -18,7 +18,7 @@ from visemic.models.tying import STATES
 from visemic.recognisers.model import Model, require_shape
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
-from visemic.stages import mfcc, spectra
+from visemic.stages import mfcc, sound, spectra
 
 RATES_HZ = (8_000, 16_000)
 STRIDE = 2
@@ -49,7 +49,7 @@ class SpeechModel(Model):
 
     def observe(self, recording: Recording, cache: Cache) -> Iterable[Frames]:
         """(frames, tied states) log-likelihoods."""
-        features = mfcc.features(cepstra_of(recording, cache, self.rate_hz), live=recording.live)
+        features = mfcc.features(cepstra_of(recording, cache, self.rate_hz, pauses=True), live=recording.live)
         return self.hear(features, live=recording.live)
 
     def hear(self, features: Iterable[Frames], *, live: bool = False) -> Iterator[Frames]:
@@ -125,15 +125,25 @@ def _in_strides(network: DelayNetwork, frames: Frames, wanted: slice) -> Floats:
     return scores.reshape(STRIDE * len(scores), -1)[skipped:][: wanted.stop - wanted.start]
 
 
-def cepstra_of(recording: Recording, cache: Cache, rate_hz: int) -> Iterable[Frames]:
+def cepstra_of(recording: Recording, cache: Cache, rate_hz: int, *, pauses: bool = False) -> Iterable[Frames]:
     """Read the sound at `rate_hz` and take its cepstra, through the cache."""
-    return analysis_of(recording, cache, rate_hz, "cepstra", mfcc.cepstra_of_windows)
+    return analysis_of(recording, cache, rate_hz, "cepstra", mfcc.cepstra_of_windows, pauses=pauses)
 
 
 def analysis_of(
-    recording: Recording, cache: Cache, rate_hz: int, stage: str, analysis: spectra.Analysis
+    recording: Recording, cache: Cache, rate_hz: int, stage: str, analysis: spectra.Analysis, *, pauses: bool
 ) -> Iterable[Frames]:
-    """Read the sound at `rate_hz` and analyse its windows, through the cache."""
-    return cache.feed(
-        recording, stage, rate_hz, lambda: spectra.analysed(recording.samples(rate_hz), rate_hz, analysis)
-    )
+    """Read the sound at `rate_hz` and analyse its windows, through the cache.
+
+    With `pauses`, a long hole in a file's sound is a gap of few frames. Otherwise frame i is at i / 100 s.
+    """
+
+    def read() -> Iterator[Frames]:
+        if not pauses or recording.span or recording.arrays is not None:
+            return spectra.analysed(recording.samples(rate_hz), rate_hz, analysis)
+        stretches = sound.read_stretches(
+            recording.path, recording.warnings, rate_hz, live=recording.live, number=recording.stream
+        )
+        return spectra.analysed_with_pauses(stretches, rate_hz, analysis)
+
+    return cache.feed(recording, stage, (rate_hz, pauses), read)

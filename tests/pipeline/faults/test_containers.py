@@ -5,7 +5,7 @@ import os
 import threading
 from dataclasses import replace
 from fractions import Fraction
-from itertools import product
+from itertools import pairwise, product
 
 import av
 import numpy as np
@@ -174,6 +174,16 @@ def test_twelve_frames_far_apart_cost_little(encode, said, tmp_path, monkeypatch
 def test_sound_after_a_long_hole_stays_on_the_files_clock(clean, tmp_path):
     track = visemic.decode(record(tmp_path / "a.mka", "pcm_s16le", 0, 601 + len(SOUND) / 16_000), cache=False)
     assert speech(track)[1] == pytest.approx(601 + len(SOUND) / 16_000 + clean[1][1], abs=0.0401)
+
+
+@pytest.mark.parametrize("starts", [(0, 5000.5), (0, 30, 60)])
+def test_a_hole_in_the_sound_is_a_gap_at_no_cost(clean, tmp_path, monkeypatch, starts):
+    monkeypatch.setenv("VISEMIC_CACHE", str(tmp_path / "cache"))
+    track, seconds = visemic.decode(record(tmp_path / "a.mka", "pcm_s16le", *starts)), len(SOUND) / 16_000
+    wanted = [pytest.approx((a + seconds, int(b)), abs=0.011) for a, b in pairwise(starts)]
+    assert [(gap.start, gap.end) for gap in track.gaps] == wanted and track.gaps[0].reason == "no sound"
+    assert speech(track)[1] == pytest.approx(starts[-1] + clean[1][1], abs=0.0401)
+    assert cached_bytes(tmp_path) < 2e5
 
 
 @pytest.mark.parametrize(

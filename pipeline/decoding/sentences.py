@@ -20,8 +20,10 @@ _WORD_BEAM = 5
 """A sentence can fall far behind on one misread word and still win, so grammars get a wider beam."""
 _INSISTENT_BEAM = 25
 """For a transcript or a runner-up, which is wanted however badly it fits."""
+_HYPOTHESES_A_WORD = 10
+"""At least so many are kept for each word that may come next, or a large loop would fill the beam."""
 _RUNNER_UP_ATTEMPTS = ((10, 0.0), (100, 0.0), (10, 20.0), (10, 200.0))
-"""The hypotheses kept for each word that may come next, and the bonus that each viseme earns."""
+"""The hypotheses for each word, and the bonus that each viseme earns."""
 
 
 class Sentences:
@@ -53,8 +55,9 @@ class SentenceSearch:
         self._rival = sentences.rival.search() if sentences.rival else None
         self._blocks: list[Frames] = []
 
-    def _widened(self, times: float) -> Pruning:
-        return Pruning(times * self._model.pruning.beam, self._model.most_word_hypotheses)
+    def _widened(self, times: float, share: int = _HYPOTHESES_A_WORD) -> Pruning:
+        most = max(self._model.most_word_hypotheses, share * self._graph.branching)
+        return Pruning(times * self._model.pruning.beam, most)
 
     def push(self, scores: Floats, block: Frames) -> None:
         """Take in a block, with what `Model.score_block` gave for it."""
@@ -122,10 +125,8 @@ class SentenceSearch:
 
     def _runner_up(self, sentences: WordGraph) -> BestPath | None:
         """It may be crowded out by what could follow a better sentence, or fall behind paths that lag."""
-        usual = self._widened(_INSISTENT_BEAM)
         for share, bonus in _RUNNER_UP_ATTEMPTS:
-            pruning = Pruning(usual.beam, max(usual.most, share * sentences.branching))
-            search = sentences.search(pruning, bonus)
+            search = sentences.search(self._widened(_INSISTENT_BEAM, share), bonus)
             for block in self._blocks:
                 search.push(self._model.for_words(self._model.score_block(block), block))
             if path := search.best():

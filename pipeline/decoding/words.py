@@ -49,7 +49,7 @@ class WordGraph:
         durations[SILENCE + 1 :] += bonus
         return Search(replace(self._hmms, log_durations=durations), self._graph, pruning)
 
-    @property
+    @cached_property
     def branching(self) -> int:
         """The most words that may come next, anywhere in the grammar."""
         return max(map(len, _leaving(self._grammar).values()), default=0)

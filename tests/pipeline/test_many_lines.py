@@ -136,7 +136,6 @@ def test_a_list_of_sentences_that_were_not_said_still_gives_ten(lenient):
     assert texts[0] == "father show" and len(set(texts)) == 10 and set(texts) <= set(phrases)
 
 
-@pytest.mark.xfail(strict=True, reason="the words that could follow a better sentence crowd a runner-up out")
 def test_the_ten_best_of_a_large_loop_need_no_copy_of_it_for_each_word(lenient, tmp_path, monkeypatch):
     rng, sizes, build = random.Random(0), [], words.word_graph
     syllables = [

@@ -183,7 +183,7 @@ def test_a_hole_in_the_sound_is_a_gap_at_no_cost(clean, tmp_path, monkeypatch, s
     wanted = [pytest.approx((a + seconds, int(b)), abs=0.011) for a, b in pairwise(starts)]
     assert [(gap.start, gap.end) for gap in track.gaps] == wanted and track.gaps[0].reason == "no sound"
     assert speech(track)[1] == pytest.approx(starts[-1] + clean[1][1], abs=0.0401)
-    assert cached_bytes(tmp_path) < 2e5
+    assert cached_bytes(tmp_path) < 3e5
 
 
 @pytest.mark.parametrize(

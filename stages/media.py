@@ -174,7 +174,7 @@ def seconds_of(container: InputContainer) -> float:
 def _frames(container: InputContainer, stream: Any, note_damage: Callable[[], None]) -> Iterator[Any]:
     stored_order = stream.type == "video" and container.format.name == "avi"
     numbers: list[int] = []
-    for packet in _packets(container, stream, note_damage):
+    for packet in read_packets(container, stream, note_damage):
         if stored_order and packet.size and packet.dts is not None:
             numbers.append(packet.dts)
         try:
@@ -196,7 +196,9 @@ def _number_as_shown(frames: list[Any], numbers: list[int]) -> None:
         frame.pts = numbers.pop(0) if numbers else None
 
 
-def _packets(container: InputContainer, stream: Any, note_damage: Callable[[], None]) -> Iterator[av.Packet]:
+def read_packets(
+    container: InputContainer, stream: Any, note_damage: Callable[[], None]
+) -> Iterator[av.Packet]:
     """Most readers end quietly where a file was cut, so what was read is compared with the header."""
     count, end, padding = 0, 0.0, 0.0
     try:

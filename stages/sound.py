@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import av
@@ -15,7 +15,15 @@ from visemic.data.arrays import Floats
 from visemic.data.errors import InputError, UsageError
 from visemic.data.frames import PAUSE_SECONDS
 from visemic.data.segments import Span
-from visemic.stages.media import decoded_frames, frames_within, numbered, open_media, sound_stream
+from visemic.stages.media import (
+    decoded_frames,
+    frames_within,
+    numbered,
+    open_media,
+    origin_seconds,
+    read_packets,
+    sound_stream,
+)
 
 RATE_HZ = 16_000
 BLOCK_SECONDS = 10.0
@@ -81,6 +89,20 @@ def read_stretches(
                 yield second, chain([first], blocks)
     if not heard:
         raise InputError(path, "has no sound that can be decoded")
+
+
+def has_pause(path: Path, number: int | None = None) -> bool:
+    """Whether the timestamps of the file's sound jump so far that `read_stretches` gives several."""
+    with open_media(path) as container:
+        packets = _packet_times(container, _sound_stream(container, path, number))
+        times = chain([origin_seconds(container)], packets)
+        return any(later - earlier > PAUSE_SECONDS for earlier, later in pairwise(times))
+
+
+def _packet_times(container: InputContainer, stream: av.AudioStream) -> Iterator[float]:
+    for packet in read_packets(container, stream, lambda: None):
+        if packet.pts is not None and packet.time_base:
+            yield float(packet.pts * packet.time_base)
 
 
 def from_arrays(

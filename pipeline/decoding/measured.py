@@ -62,6 +62,9 @@ class _Overheard(Recording):
 def _heard(decoder: Decoder, recording: Recording, cache: Cache) -> Track:
     rate_hz = getattr(decoder.model, "rate_hz", sound.RATE_HZ)
     samples = _Samples(recording, rate_hz)
+    if recording.key and not recording.span and sound.has_pause(recording.path, recording.stream):
+        # Its samples would fill the pause.
+        return with_heard_intensity(decoder.track(recording, cache), samples.loudness())
     overheard = _Overheard(
         recording.path, samples, rate_hz, warnings=recording.warnings, file_key=recording.key
     )

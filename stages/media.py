@@ -80,15 +80,6 @@ def open_media(path: Path, *, looking: bool = False) -> Iterator[InputContainer]
         yield container
 
 
-def has_mark(path: Path, mark: str) -> bool:
-    """Whether this is a video that we wrote with that comment."""
-    with suppress(InputError):
-        if path.is_file():
-            with open_media(path, looking=True) as container:
-                return container.metadata.get("comment") == mark
-    return False
-
-
 def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:
     if not isinstance(error, av.FFmpegError) and error.errno != 22:
         return error.strerror or str(error)
@@ -98,15 +89,25 @@ def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:
 
 
 def picture_stream(container: InputContainer) -> av.VideoStream | None:
-    """The moving picture that a player would show. Cover art is not one."""
-    return _default(
-        [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-    )
+    """The moving picture that a player would show."""
+    return _default(moving_pictures(container))
+
+
+def moving_pictures(container: InputContainer) -> list[av.VideoStream]:
+    """Cover art is not one."""
+    return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
 
 
 def sound_stream(container: InputContainer) -> av.AudioStream | None:
     """The sound track that a player would play."""
     return _default(container.streams.audio)
+
+
+def numbered(path: Path, streams: Sequence[AnyStream], number: int, kind: str) -> AnyStream:
+    """One of the file's pictures or sound tracks, counting from 1."""
+    if number > len(streams):
+        raise InputError(path, f"has no {kind} {number}; it has {len(streams)}")
+    return streams[number - 1]
 
 
 def _default(streams: Sequence[AnyStream]) -> AnyStream | None:
@@ -173,7 +174,7 @@ def seconds_of(container: InputContainer) -> float:
 def _frames(container: InputContainer, stream: Any, note_damage: Callable[[], None]) -> Iterator[Any]:
     stored_order = stream.type == "video" and container.format.name == "avi"
     numbers: list[int] = []
-    for packet in _packets(container, stream, note_damage):
+    for packet in read_packets(container, stream, note_damage):
         if stored_order and packet.size and packet.dts is not None:
             numbers.append(packet.dts)
         try:
@@ -195,7 +196,9 @@ def _number_as_shown(frames: list[Any], numbers: list[int]) -> None:
         frame.pts = numbers.pop(0) if numbers else None
 
 
-def _packets(container: InputContainer, stream: Any, note_damage: Callable[[], None]) -> Iterator[av.Packet]:
+def read_packets(
+    container: InputContainer, stream: Any, note_damage: Callable[[], None]
+) -> Iterator[av.Packet]:
     """Most readers end quietly where a file was cut, so what was read is compared with the header."""
     count, end, padding = 0, 0.0, 0.0
     try:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import av
@@ -11,8 +13,17 @@ from av.container import InputContainer
 
 from visemic.data.arrays import Floats
 from visemic.data.errors import InputError, UsageError
+from visemic.data.frames import PAUSE_SECONDS
 from visemic.data.segments import Span
-from visemic.stages.media import decoded_frames, frames_within, open_media, sound_stream
+from visemic.stages.media import (
+    decoded_frames,
+    frames_within,
+    numbered,
+    open_media,
+    origin_seconds,
+    read_packets,
+    sound_stream,
+)
 
 RATE_HZ = 16_000
 BLOCK_SECONDS = 10.0
@@ -25,23 +36,73 @@ _MOST_CHANNELS = 64
 
 
 def read_sound(
-    path: Path, warnings: list[str], rate_hz: int = RATE_HZ, *, live: bool = False, span: Span | None = None
+    path: Path,
+    warnings: list[str],
+    rate_hz: int = RATE_HZ,
+    *,
+    live: bool = False,
+    span: Span | None = None,
+    number: int | None = None,
 ) -> Iterator[Floats]:
-    """Blocks of float32 samples. Sample i is at i / rate_hz: a late start and holes are filled with zeros."""
+    """Blocks of float32 samples. Sample i is at i / rate_hz: a late start and holes are filled with zeros.
+
+    They are those of the default sound track, or of the one with this `number`.
+    """
+    stretches = read_stretches(
+        path, warnings, rate_hz, live=live, span=span, number=number, pause_seconds=math.inf
+    )
+    for _, blocks in stretches:
+        yield from blocks
+
+
+def read_stretches(
+    path: Path,
+    warnings: list[str],
+    rate_hz: int,
+    *,
+    live: bool = False,
+    span: Span | None = None,
+    number: int | None = None,
+    pause_seconds: float = PAUSE_SECONDS,
+) -> Iterator[tuple[int, Iterator[Floats]]]:
+    """As `read_sound`, but a longer hole is not filled: a new stretch starts, at a whole second."""
+    start, last, heard = 0, 0.0, False
+
+    def start_of(timed: tuple[av.AudioFrame, float]) -> int:
+        nonlocal start, last
+        if timed[1] - last > pause_seconds:
+            start = math.floor(timed[1])
+        last = timed[1]
+        return start
+
     with open_media(path) as container:
-        stream = _sound_stream(container, path)
+        stream = _sound_stream(container, path, number)
         frames = (
             frames_within(path, container, stream, span)
             if span
             else decoded_frames(path, container, stream, warnings)
         )
-        pieces = _on_the_clock(frames)
-        heard = False
-        for block in _resample(pieces, rate_hz, live):
-            heard = True
-            yield block
+        for second, stretch in groupby(frames, start_of):
+            blocks = _resample(_on_the_clock(stretch, second), rate_hz, live)
+            if (first := next(blocks, None)) is not None:
+                heard = True
+                yield second, chain([first], blocks)
     if not heard:
         raise InputError(path, "has no sound that can be decoded")
+
+
+def has_pause(path: Path, number: int | None = None) -> bool:
+    """Whether the timestamps of the file's sound jump so far that `read_stretches` gives several."""
+    with open_media(path) as container:
+        packets = _packet_times(container, _sound_stream(container, path, number))
+        times = chain([origin_seconds(container)], packets)
+        return any(later - earlier > PAUSE_SECONDS for earlier, later in pairwise(times))
+
+
+def _packet_times(container: InputContainer, stream: av.AudioStream) -> Iterator[float]:
+    for packet in read_packets(container, stream, lambda: None):
+        if packet.pts is not None and packet.time_base:
+            yield float(packet.pts * packet.time_base)
 
 
 def from_arrays(
@@ -91,8 +152,10 @@ def sample_rate_of(path: Path) -> int:
         return _sound_stream(container, path).cctx.sample_rate
 
 
-def _sound_stream(container: InputContainer, path: Path) -> av.AudioStream:
-    stream = sound_stream(container)
+def _sound_stream(container: InputContainer, path: Path, number: int | None = None) -> av.AudioStream:
+    stream = (
+        numbered(path, container.streams.audio, number, "sound track") if number else sound_stream(container)
+    )
     if stream is None:
         raise InputError(path, "has no sound")
     if getattr(stream.cctx, "sample_rate", 0) not in _RATES_HZ:
@@ -142,12 +205,14 @@ def _mono(channels: Floats) -> Floats:
     return np.ascontiguousarray(channels[energies.argmax()] if cancels else mean, np.float32)
 
 
-def _on_the_clock(frames: Iterable[tuple[av.AudioFrame, float]]) -> Iterator[tuple[Floats, int]]:
+def _on_the_clock(
+    frames: Iterable[tuple[av.AudioFrame, float]], start_seconds: float
+) -> Iterator[tuple[Floats, int]]:
     reached = 0.0
     for frame, time in frames:
         if frame.sample_rate not in _RATES_HZ or not frame.samples:
             continue
-        samples, rate, late = _floats(frame), frame.sample_rate, time - reached
+        samples, rate, late = _floats(frame), frame.sample_rate, time - start_seconds - reached
         if late > (_JITTER_SECONDS if reached else 0.001):
             missing = round(late * rate)
             for start in range(0, missing, rate):

@@ -68,14 +68,7 @@ def run_shell(code, cli):
         subprocess.run(["bash", "-eo", "pipefail", "-c", code], env=os.environ | {"PATH": path}, check=True)
 
 
-UNWIRED = pytest.mark.xfail(strict=True, reason="the commands lack this page's options")
-
-
-@pytest.mark.parametrize(
-    "page",
-    [pytest.param(page, marks=[UNWIRED] * (page.name == "animation.md")) for page in PAGES],
-    ids=lambda page: page.name,
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, recordings, tmp_path, cli, monkeypatch):
     monkeypatch.chdir(shutil.copytree(recordings, tmp_path / "work"))
     run_examples(page.name, page.read_text(), cli)

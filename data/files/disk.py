@@ -105,6 +105,6 @@ def remembered_hash(path: Path) -> str:
     return _hash_of(identity_of(path))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1 << 16)
 def _hash_of(identity: tuple[Path, int, int, int]) -> str:
     return content_hash(identity[0])

@@ -12,11 +12,10 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from visemic.data.errors import InputError
-from visemic.data.files.disk import absolute, content_hash, identity_of, relative, write_text
+from visemic.data.files.disk import absolute, content_hash, relative, remembered_hash, write_text
 
 RECEIPTS = ".visemic"
 TRACK_SUFFIX = ".json"
@@ -73,13 +72,8 @@ def hash_of_source(source: Path | None) -> str | None:
     """The hash of a file, which is read once for all of its outputs. A folder or a pipe has none."""
     with suppress(InputError, OSError):
         if source and source.is_file():
-            return _hash_once(identity_of(source))
+            return remembered_hash(source)
     return None
-
-
-@lru_cache(maxsize=1 << 16)
-def _hash_once(identity: tuple[Path, int, int, int]) -> str:
-    return content_hash(identity[0])
 
 
 def _origin(source: Path) -> str:

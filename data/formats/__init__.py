@@ -119,6 +119,12 @@ def read_timeline(path: Path) -> Timeline:
     return _function(reader)(path)
 
 
+def newest_track(stem: Path) -> Path:
+    """Of one recording's tracks in the editable formats, the one changed last is the one being corrected."""
+    files = [stem.with_name(stem.name + suffix_of(format)) for format in EDITABLE]
+    return max(filter(Path.is_file, files), key=lambda file: file.stat().st_mtime_ns, default=files[0])
+
+
 def check_settings(format: str, options: dict[str, Any]) -> dict[str, Any]:
     """Give the settings that are not None. Raises UsageError for one that the format cannot take."""
     given = {key: value for key, value in options.items() if value is not None}

@@ -8,19 +8,23 @@ from typing import Annotated
 from typer import Argument, Option
 
 from visemic.cli.options import (
+    Avatar,
     Clips,
     CorpusFolder,
     Force,
     Free,
     From,
     GrammarFile,
+    Hold,
     Jobs,
     LanguageModel,
     LexiconFile,
     ModelFile,
     NoCache,
+    Rig,
     Scheduler,
     Seed,
+    Shapes,
     Transcribe,
     Whisper,
 )
@@ -63,8 +67,11 @@ def decode(
     stream: Annotated[
         int | None, Option(min=1, metavar="N", help="Read the Nth picture or sound track, not the default.")
     ] = None,
-    fps: Annotated[float | None, Option(help="The frame rate of moho, opentoonz and curves.")] = None,
-    hold: Annotated[float | None, Option(metavar="SECONDS", help="The shortest Rhubarb shape.")] = None,
+    fps: Annotated[float | None, Option(help="The frame rate of switches, curves and rigs.")] = None,
+    hold: Hold = None,
+    shapes: Shapes = None,
+    rig: Rig = None,
+    avatar: Avatar = None,
     force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -86,7 +93,7 @@ def decode(
         inputs,
         output,
         formats or [],
-        {"fps": fps, "hold_seconds": hold},
+        {"fps": fps, "hold_seconds": hold, "shapes": shapes, "rig": rig, "avatar": avatar},
         force=force,
         model=model,
         medium=medium,

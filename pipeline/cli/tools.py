@@ -9,15 +9,20 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from visemic.cli.options import (
+    Avatar,
     Clips,
     Force,
+    Free,
     From,
     GrammarFile,
+    Hold,
     Jobs,
     LexiconFile,
     ModelFile,
     NoCache,
+    Rig,
     Scheduler,
+    Shapes,
 )
 from visemic.data.errors import UsageError
 
@@ -51,8 +56,11 @@ def export(
     size: Annotated[
         int | None, Option(metavar="PIXELS", help="Make the crops square, with this side.")
     ] = None,
-    fps: Annotated[float | None, Option(help="The frame rate of crops, moho, opentoonz and curves.")] = None,
-    hold: Annotated[float | None, Option(metavar="SECONDS", help="The shortest Rhubarb shape.")] = None,
+    fps: Annotated[float | None, Option(help="The frame rate of crops, switches, curves and rigs.")] = None,
+    hold: Hold = None,
+    shapes: Shapes = None,
+    rig: Rig = None,
+    avatar: Avatar = None,
     model: ModelFile = None,
     face: Face = None,
     force: Force = False,
@@ -60,7 +68,7 @@ def export(
     scheduler: Scheduler = None,
     no_cache: NoCache = False,
 ) -> None:
-    """Convert saved JSON tracks, or write a stage's features for recordings.
+    """Convert saved or corrected tracks, or write a stage's features for recordings.
 
     \b
     Examples:
@@ -68,15 +76,16 @@ def export(
       visemic export videos --stage contours -f csv -o features
       visemic export videos --stage crops --size 96 --fps 25 -f mp4 -o crops
     """
+    settings = {"fps": fps, "hold_seconds": hold, "shapes": shapes, "rig": rig, "avatar": avatar}
     if not stage:
         if model or face or size:
             raise UsageError("--model, --face and --size choose features, so they need --stage")
         from visemic.tools.tracks import convert_tracks
 
-        convert_tracks(inputs, output, formats or [], {"fps": fps, "hold_seconds": hold}, force=force)
+        convert_tracks(inputs, output, formats or [], settings, force=force)
         return
-    if hold is not None:
-        raise UsageError("--hold is for tracks, not for --stage")
+    if (hold, shapes, rig, avatar) != (None, None, None, None):
+        raise UsageError("--hold, --shapes, --rig and --avatar are for tracks, not for --stage")
     if formats and formats[1:]:
         raise UsageError("features are written in one format at a time")
     from visemic.runtime.cache import Cache
@@ -106,6 +115,12 @@ def preview(
     grammar: GrammarFile = None,
     transcript: Annotated[Path | None, Option(metavar="FILE", help="Align these words.")] = None,
     lexicon: LexiconFile = None,
+    free: Free = False,
+    track: Annotated[Path | None, Option(metavar="FILE|DIR", help="Show this track; do not decode.")] = None,
+    mouths: Annotated[Path | None, Option(metavar="DIR", help="Show it with these drawings.")] = None,
+    shapes: Shapes = None,
+    fps: Annotated[float | None, Option(help="The frame rate of the drawings.")] = None,
+    hold: Hold = None,
     face: Face = None,
     force: Force = False,
     jobs: Jobs = None,
@@ -122,6 +137,12 @@ def preview(
         output,
         jobs,
         force=force,
+        track=track,
+        mouths=mouths,
+        shapes=shapes,
+        fps=fps,
+        hold_seconds=hold,
+        free=free,
         model=model,
         medium=medium,
         grammar=grammar,
@@ -130,6 +151,20 @@ def preview(
         face=face,
         cache=not no_cache,
     )
+
+
+def blender(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE")] = Path("visemic-blender.zip"),
+    force: Force = False,
+) -> None:
+    """Write the add-on that imports tracks into Blender.
+
+    Example: visemic blender -o visemic-blender.zip
+    """
+    from visemic.tools.blender import write_add_on
+
+    write_add_on(output, force=force)
+    log.info("Wrote %s; in Blender, install it from Preferences, Add-ons", output)
 
 
 def info(
@@ -215,4 +250,4 @@ def download(
     _show(str(download_grid(output, parse_talkers(talkers), record=record, force=force)))
 
 
-COMMANDS = (export, preview, info, cache, download)
+COMMANDS = (export, preview, blender, info, cache, download)

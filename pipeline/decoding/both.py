@@ -76,7 +76,7 @@ class BothDecoder(Decoder):
                 yield block
 
         sound, lips = noting(heard.blocks(), "audio"), noting(match.seen.blocks(), "video")
-        track = self.read(fused(self.model, sound, lips, match.synchrony), recording)
+        track = self.read(fused(self.model, sound, lips, match.synchrony.offset), recording)
         if len(used) < 2:
             evidence = min(used, default="audio")
             return replace(
@@ -98,7 +98,7 @@ def best_match(lips: Model, heard: Floats, recording: Recording, cache: Cache) -
     def match(face: int | None) -> Match:
         # What makes a picture hard to read matters little beside sound, so its warnings are dropped.
         seen = Opened.of(seen_ratios(lips, lips.observe(replace(recording, face=face, warnings=[]), cache)))
-        return Match(face, seen, synchrony_of(heard, seen.opening.values))
+        return Match(face, seen, synchrony_of(heard, seen.opening.values.mean(axis=2)))
 
     mover = match(recording.face)
     if recording.face or mover.synchrony.evidence > _SURE_EVIDENCE or not mover.seen.opening.found.any():

@@ -12,32 +12,47 @@ from scipy.special import expit
 
 from visemic.data.arrays import Floats
 from visemic.data.frames import BLOCK_FRAMES, Frames, join, with_context
-from visemic.decoding.synchrony import LEAST_EVIDENCE, Synchrony, agreement
+from visemic.decoding.synchrony import Synchrony, agreement
+from visemic.models.tying import STATES, roots_of
 from visemic.recognisers.model import Model
 from visemic.stages.spectra import FAINT, FRAME_RATE_HZ, timed
+
+_LEAST_RATIO = 1e-3
+_DOUBT_FRAMES, _AGREEMENT_FRAMES = 200, 500
 
 
 @dataclass(frozen=True)
 class Trust:
-    """The sound's weight is a logistic function of its doubt and of its agreement with the lips."""
+    """Two logistic gates weigh the sound: whether it is this mouth's, and whether it is clear.
 
-    bias: float = 4.0
-    doubt_slope: float = -4.0
-    agreement_slope: float = 8.0
-    evidence_slope: float = 0.0
-    prior_power: float = 0.7
-    doubt_frames: int = 100
-    agreement_frames: int = 400
-    lips_beside_sound: float = 0.3
-    lips_alone: float = 0.7
+    Agreement is the mean log-likelihood ratio of a frame that this mouth made this sound. Doubt is the mean
+    entropy of the sound's posteriors. The values were set on development talkers.
+    """
+
+    least_agreement: float = -0.05
+    same_slope: float = 30.0
+    most_doubt: float = 0.75
+    doubt_slope: float = 10.0
+    agreement_slope: float = 6.0
+    usual_agreement: float = 0.3
+    unclear_weight: float = 0.45
+    """Of sound that is this mouth's but is not clear. Clear sound has 1."""
+    lips_beside_sound: float = 0.5
+    lips_alone: float = 1.3
+    prior_power: float = 1.3
+    """The priors take the place of the weight that the sound loses, times this."""
 
 
 def seen_ratios(lips: Model, blocks: Iterable[Frames]) -> Iterator[Frames]:
-    """(frames, visemes) how much likelier each viseme makes the picture. With no face, all are 1."""
-    usual = (np.bincount(lips.state_visemes) / len(lips.state_visemes)).astype(np.float32)
+    """(frames, visemes, 3) how much likelier each state makes the picture. With no face, all are 1."""
+    roots = roots_of(lips.hmms.tying)
+    members = np.eye(STATES * len(lips.inventory), dtype=np.float32)[roots]
+    members[roots < STATES, :STATES] = 1  # silence may have one state for all three
+    members /= np.maximum(members.mean(axis=0), 1e-9)
     for block in blocks:
-        ratios = lips.viseme_posteriors(lips.for_words(lips.score_block(block), block)) / usual
-        yield block.holding(np.maximum(ratios, 1e-4) ** block.clarity.clip(0)[:, None])
+        states = lips.state_posteriors(lips.for_words(lips.score_block(block), block))
+        ratios = np.maximum(states @ members, _LEAST_RATIO) ** block.clarity.clip(0)[:, None]
+        yield block.holding(ratios.reshape(block.size, -1, STATES))
 
 
 def fused(
@@ -47,27 +62,34 @@ def fused(
     synchrony: Synchrony,
     trust: Trust = Trust(),
 ) -> Iterator[Frames]:
-    """What `sound.observe` gave, with the lips' ratios weighed in. The result is on the sound's clock."""
-    visemes = len(sound.inventory)
+    """What `sound.observe` gave, with the lips' ratios weighed in.
+
+    The result is on the sound's clock, and each frame's clarity is the weight that its sound had.
+    """
+    states = STATES * len(sound.inventory)
 
     def weigh(frames: Frames, wanted: slice) -> Floats:
-        scores, ratios, clarity = np.split(frames.values, [-visemes - 1, -1], axis=1)
+        scores, ratios, shown = np.split(frames.values, [-states - 1, -1], axis=1)
         posteriors = sound.viseme_posteriors(sound.score(scores))
-        doubt = -(posteriors * np.log(posteriors + 1e-9)).sum(axis=1)
-        odds = trust.bias + trust.doubt_slope * uniform_filter1d(doubt, trust.doubt_frames)
-        odds += trust.agreement_slope * uniform_filter1d(
-            agreement(posteriors, ratios), trust.agreement_frames
+        doubt = uniform_filter1d(-(posteriors * np.log(posteriors + 1e-9)).sum(axis=1), _DOUBT_FRAMES)
+        by_viseme = ratios.reshape(frames.size, -1, STATES).mean(axis=2)
+        agreed = uniform_filter1d(agreement(posteriors, by_viseme), _AGREEMENT_FRAMES)
+        same = expit(trust.same_slope * (agreed - trust.least_agreement)) * (frames.clarity > FAINT)
+        clear = expit(
+            trust.doubt_slope * (trust.most_doubt - doubt)
+            + trust.agreement_slope * (agreed - trust.usual_agreement)
         )
-        odds += trust.evidence_slope * min(synchrony.evidence - LEAST_EVIDENCE, 5)
-        own = np.where(frames.clarity > FAINT, expit(odds), 0)[:, None]
-        own = 1 - clarity * (1 - own)  # with no face, the sound is all that there is
-        lips = trust.lips_alone + own * (trust.lips_beside_sound - trust.lips_alone)
+        own = (same * (trust.unclear_weight + (1 - trust.unclear_weight) * clear))[:, None]
+        own = 1 - shown * (1 - own)  # with no face, the sound is all that there is
+        lips = trust.lips_alone + (same * clear)[:, None] * (trust.lips_beside_sound - trust.lips_alone)
         weighted = own * scores + (1 - own) * trust.prior_power * sound.unheard
-        weighted += lips / sound.calibration.sharpness * np.log(ratios)[:, sound.value_visemes]
-        return weighted[wanted].astype(np.float32)
+        weighted += lips / sound.calibration.sharpness * np.log(ratios)[:, sound.value_roots]
+        readable = (frames.clarity > 0)[:, None] | (shown > 0)
+        return np.hstack([weighted, np.maximum(own, FAINT) * readable], dtype=np.float32)[wanted]
 
-    reach = max(trust.doubt_frames, trust.agreement_frames) // 2
-    return with_context(_side_by_side(heard, seen, synchrony.offset), reach, reach, weigh)
+    reach = _AGREEMENT_FRAMES // 2
+    for block in with_context(_side_by_side(heard, seen, offset), reach, reach, weigh):
+        yield block._replace(clarity=block.values[:, -1], values=block.values[:, :-1])
 
 
 def _side_by_side(heard: Iterable[Frames], seen: Iterable[Frames], offset: float) -> Iterator[Frames]:
@@ -82,7 +104,10 @@ def _side_by_side(heard: Iterable[Frames], seen: Iterable[Frames], offset: float
             held = join([held, more])
         places = np.searchsorted(held.ends, moments).clip(max=held.size - 1)
         shown = ((moments >= 0) & (moments <= held.ends[-1]))[:, None]
-        lips = np.where(shown, held.values[places], 1), held.clarity[places, None].clip(0) * shown
+        lips = (
+            np.where(shown, held.values[places].reshape(block.size, -1), 1),
+            held.clarity[places, None].clip(0) * shown,
+        )
         held = held.cut(places[-1])
         return block.holding(np.hstack([block.values, *lips], dtype=np.float32))
 

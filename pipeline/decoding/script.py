@@ -35,7 +35,7 @@ _ASIDE = -4.0
 """The log probability that a token which may be no speech is said."""
 _FIRST_UNKNOWN, _NEXT_UNKNOWN = -9.0, -2.5
 _BEAM = 32.0
-_MOST_HYPOTHESES = 2500
+_MOST_HYPOTHESES = 600
 _CUE_MARGIN_SECONDS = 1.5
 _MOST_EXACT_TOKENS = 60
 _LEAST_UNKNOWN_SYMBOLS = 3

@@ -104,7 +104,8 @@ def _watch(clip: Clip, cache: Cache) -> _Watched:
 
     mouths = mouths_of(Recording(clip.path), cache, lips.key_frame_seconds, lips.front.detector)
     ratios = seen_ratios(lips, lips.read_mouths(noting_shots(mouths)))
-    return _Watched(join(at_rate(ratios, RATE_HZ)), changes)
+    by_viseme = (block.holding(block.values.mean(axis=2)) for block in ratios)
+    return _Watched(join(at_rate(by_viseme, RATE_HZ)), changes)
 
 
 def _lips() -> LipModel:

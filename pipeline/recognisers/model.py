@@ -101,12 +101,15 @@ class Model(ABC):
         bias = self.word_bias
         return scores if bias is None else scores + block.found[:, None, None] * bias
 
+    def state_posteriors(self, scores: Floats) -> Floats:
+        """(frames, tied states) from what `score_block` gave, all being equally likely beforehand."""
+        states = np.einsum("fsm,sm->fs", scores, self._pooling_weights[0]) * self.calibration.sharpness
+        shares = np.exp(np.maximum(states - states.max(axis=1, keepdims=True), -50))
+        return shares / shares.sum(axis=1, keepdims=True)
+
     def viseme_posteriors(self, scores: Floats) -> Floats:
-        """(frames, visemes) from what `score_block` gave, all tied states being equally likely beforehand."""
-        weights, members = self._pooling_weights
-        states = np.einsum("fsm,sm->fs", scores, weights) * self.calibration.sharpness
-        visemes = np.exp(np.maximum(states - states.max(axis=1, keepdims=True), -50)) @ members
-        return visemes / visemes.sum(axis=1, keepdims=True)
+        """(frames, visemes) the sum over each one's states."""
+        return self.state_posteriors(scores) @ self._pooling_weights[1]
 
     @cached_property
     def _pooling_weights(self) -> tuple[Floats, Floats]:
@@ -119,14 +122,14 @@ class Model(ABC):
         return roots_of(self.hmms.tying) // STATES
 
     @property
-    def value_visemes(self) -> Ints:
-        """For a model of sound, the viseme of each of the scores that `observe` gives."""
-        return self.state_visemes
+    def value_roots(self) -> Ints:
+        """For a model of sound, 3 × the viseme + the state of each of the scores that `observe` gives."""
+        return roots_of(self.hmms.tying)
 
     @property
     def unheard(self) -> Floats:
         """For a model of sound, the scores of a frame that tells nothing."""
-        return np.zeros(len(self.value_visemes), np.float32)
+        return np.zeros(len(self.value_roots), np.float32)
 
     @property
     def word_hmms(self) -> HmmSet:

@@ -70,7 +70,7 @@ class PhonemeModel(Model):
     def _log_posteriors(self, frames: Frames, wanted: slice) -> Floats:
         """Steps count from the start of the recording, wherever this block begins."""
         if (frames.clarity[wanted] <= spectra.FAINT).all():  # a hole in the sound may last for hours
-            silence = np.where(self.value_visemes == SILENCE, 0, _LEAST_LOGIT).astype(np.float32)
+            silence = np.where(self.value_roots < STATES, 0, _LEAST_LOGIT).astype(np.float32)
             return np.tile(silence, (wanted.stop - wanted.start, 1))
         skipped = -round(frames.times[0] * self.frame_rate_hz) % STRIDE if wanted.start >= STRIDE else 0
         steps = self.network.run(frames.values[skipped:])
@@ -106,9 +106,9 @@ class PhonemeModel(Model):
         return SILENCE_NAME, *self.inventory.phonemes
 
     @cached_property
-    def value_visemes(self) -> Ints:
-        """The viseme of each phoneme's state."""
-        return self._phoneme_visemes.repeat(STATES)
+    def value_roots(self) -> Ints:
+        """The state of a viseme that each state of a phoneme belongs to."""
+        return (STATES * self._phoneme_visemes[:, None] + np.arange(STATES)).ravel()
 
     @property
     def unheard(self) -> Floats:
@@ -149,8 +149,7 @@ class PhonemeModel(Model):
 
     @cached_property
     def _pooling(self) -> Floats:
-        members = np.eye(len(self.inventory))[self._phoneme_visemes]
-        return np.kron(members, np.eye(STATES)).astype(np.float32)
+        return np.eye(STATES * len(self.inventory), dtype=np.float32)[self.value_roots]
 
     def check(self) -> None:
         """Raise ValueError unless the networks lead to the states of its phonemes."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from visemic.data.errors import InputError
 from visemic.data.files.archive import Arrays, flatten, read_archive, rebuild, write_archive
-from visemic.data.files.disk import File, content_hash, identity_of
+from visemic.data.files.disk import File, identity_of, remembered_hash
 from visemic.data.files.migrations import Migration, Tree, migrate
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ MIGRATIONS: tuple[Migration, ...] = (_name_kind_and_front_end,)
 
 def load_model(path: str | PathLike[str]) -> Model:
     """Read a model file. A process reads each one once."""
-    return _read(_identity(Path(path)), Path(path))
+    return _read(identity_of(_existing(Path(path))), Path(path))
 
 
 def save_encoder(encoder: Encoder, path: Path) -> None:
@@ -60,18 +60,13 @@ def as_model(model: File | Model) -> Model:
 
 def model_key(model: Path | Model) -> str:
     """Identify a model for a cache key, without loading it."""
-    return _hash(_identity(model)) if isinstance(model, Path) else model.key
+    return remembered_hash(_existing(model)) if isinstance(model, Path) else model.key
 
 
-def _identity(path: Path) -> tuple[Path, int, int, int]:
+def _existing(path: Path) -> Path:
     if not path.is_file():
         raise InputError(path, "no such model file")
-    return identity_of(path)
-
-
-@lru_cache(maxsize=8)
-def _hash(identity: tuple[Path, int, int, int]) -> str:
-    return content_hash(identity[0])
+    return path
 
 
 @lru_cache(maxsize=4)

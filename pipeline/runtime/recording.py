@@ -80,9 +80,8 @@ class Recording:
             return None
         if not self.span:
             return content_hash(self.path) + (f"-{self.stream}" if self.stream else "")
-        return hashlib.sha256(f"{remembered_hash(self.path)} {self.span} {self.offset}".encode()).hexdigest()[
-            :32
-        ]
+        stretch = f"{remembered_hash(self.path)} {self.span} {self.offset}"
+        return hashlib.sha256(stretch.encode()).hexdigest()[:32]
 
     def samples(self, rate_hz: int) -> Iterator[Floats]:
         """Blocks of its sound, as mono samples at `rate_hz`."""

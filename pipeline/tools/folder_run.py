@@ -89,6 +89,6 @@ def run_folder(
     lines.append(f"Tracks: {done} of {len(outcomes)} clips, in {output}")
     with logging_failure():
         with outputs.draft(output / REPORT) as draft:
-            write_report(draft, outcomes, evaluation if scored else None, title)
+            write_report(draft, outcomes, evaluation, title)
         lines.append(f"Report: {output / REPORT}")
     return Run(outcomes, "\n".join(lines))

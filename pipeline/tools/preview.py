@@ -28,7 +28,7 @@ from visemic.data.files.disk import File, content_hash
 from visemic.data.files.folders import PREVIEW_SUFFIX
 from visemic.data.files.protection import Outputs
 from visemic.data.files.stale import withdraw
-from visemic.data.formats import EDITABLE, check_settings, suffix_of
+from visemic.data.formats import check_settings, newest_track
 from visemic.data.formats.rhubarb import EXTENDED, HOLD_SECONDS, SWITCH_FPS, stand_ins
 from visemic.data.language.inventory import MPEG4
 from visemic.data.mouths import MOUTHS, Mouth
@@ -159,11 +159,7 @@ def _drawings(
 
 
 def _saved_track(given: Path, name: str) -> Path:
-    """Of a recording's tracks in a folder, the one that was changed last is the one being corrected."""
-    if not given.is_dir():
-        return given
-    files = [given / f"{name}{suffix_of(format)}" for format in EDITABLE]
-    return max(filter(Path.is_file, files), key=lambda file: file.stat().st_mtime_ns, default=files[0])
+    return newest_track(given / name) if given.is_dir() else given
 
 
 def write_preview(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,17 @@ from visemic.data.errors import InputError, UsageError
 from visemic.data.files.folders import MEDIA_SUFFIXES, find_files
 from visemic.data.files.protection import Outputs
 from visemic.data.files.stale import withdraw
-from visemic.data.formats import FORMATS, format_of, options_of, render_file, render_track, suffix_of
+from visemic.data.formats import (
+    EDITABLE,
+    FORMATS,
+    Setting,
+    format_of,
+    newest_track,
+    options_of,
+    render_file,
+    render_track,
+    suffix_of,
+)
 from visemic.data.formats.arrays import MANIFEST_SUFFIX
 from visemic.data.formats.placed import placed
 from visemic.data.track import Track, load_track
@@ -22,8 +32,8 @@ from visemic.decoding.files import Outcome
 from visemic.runtime.inputs import is_one_file, name_inputs
 from visemic.runtime.outputs import Destination, print_text
 
-Settings = dict[str, float | None]
-"""Of an animation format: `fps` and `hold_seconds`."""
+Settings = Mapping[str, Setting]
+"""Of the animation formats."""
 _WORD_OPTIONS = ("grammar", "transcript", "transcripts", "transcribe", "language_model")
 
 log = logging.getLogger("visemic")
@@ -100,7 +110,7 @@ def decode_tracks(
     if destination.is_file and not formats:
         raise UsageError(f"{destination.path}: its extension names no format; choose one with -f")
     word_files = [options[name] for name in ("model", "grammar", "transcript", "language_model", "lexicon")]
-    outputs = Outputs([*word_files, *filter(Path.is_dir, inputs)], force)
+    outputs = Outputs([*word_files, *_files_in(settings), *filter(Path.is_dir, inputs)], force)
     writer = TrackWriter(destination, formats or ["json"], settings, outputs)
     if piped and destination.is_file:
         outputs.check(destination.path, inputs[0])
@@ -119,17 +129,21 @@ def convert_tracks(
     *,
     force: bool = False,
 ) -> None:
-    """Write saved JSON tracks in other formats."""
+    """Write saved tracks in other formats."""
     destination, formats = _choose(inputs, output, formats)
     if not formats:
         raise UsageError(f"choose a format with -f, from {', '.join(FORMATS)}; or features with --stage")
-    writer = TrackWriter(destination, formats, settings, Outputs(force=force))
+    writer = TrackWriter(destination, formats, settings, Outputs(_files_in(settings), force))
     saved = name_inputs(inputs, destination.path, _find_tracks)
     with destination.kept_current(inputs):
         for outcome in _saved_tracks(saved):
             if outcome.error:
                 log.error("%s", outcome.error)
             writer.write(outcome)
+
+
+def _files_in(settings: Settings) -> list[Path]:
+    return [Path(str(settings[name])) for name in ("rig", "avatar") if settings.get(name)]
 
 
 def _choose(
@@ -164,8 +178,14 @@ def _saved_tracks(files: dict[str, Path]) -> Iterator[Outcome]:
 
 
 def _find_tracks(folder: Path, exclude: Path | None) -> dict[str, Path]:
-    files = find_files(folder, {".json"}, exclude).items()
-    tracks = {n: p for n, p in files if format_of(p) == "json" and not p.name.endswith(MANIFEST_SUFFIX)}
+    suffixes = {suffix_of(format).lower() for format in EDITABLE}
+    files = find_files(folder, suffixes, exclude).values()
+    stems = (
+        path.with_suffix("")
+        for path in files
+        if format_of(path) in EDITABLE and not path.name.endswith(MANIFEST_SUFFIX)
+    )
+    tracks = {stem.relative_to(folder).as_posix(): newest_track(stem) for stem in stems}
     if not tracks:
         raise InputError(folder, "holds no saved tracks; for the features of recordings, give --stage")
     return tracks

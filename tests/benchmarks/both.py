@@ -42,13 +42,13 @@ class Clips:
         return join(self.speech.observe(Recording(Path(), [samples], RATE), Cache()))
 
     def synchrony(self, heard, seen):
-        return synchrony_of(heard_posteriors(self.speech, heard), seen.values)
+        return synchrony_of(heard_posteriors(self.speech, heard), seen.values.mean(axis=2))
 
     def accuracies(self, sounds):
         """From the sound alone, and as `BothDecoder` reads one face."""
         heard = [self.hear(samples) for samples in sounds]
         both = [
-            join(fused(self.speech, [frames], [seen], self.synchrony(frames, seen)))
+            join(fused(self.speech, [frames], [seen], self.synchrony(frames, seen).offset))
             for frames, seen in zip(heard, self.seen, strict=True)
         ]
         return self.accuracy(heard), self.accuracy(both)

@@ -9,8 +9,6 @@ from PIL import Image
 import visemic
 from visemic.synthetic.voice import say, write_wav
 
-pytestmark = pytest.mark.xfail(strict=True, reason="the commands do not pass these on yet")
-
 
 @pytest.fixture
 def studio(tmp_path, monkeypatch):

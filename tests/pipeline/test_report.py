@@ -259,7 +259,6 @@ def test_one_clip_has_no_interval_and_unscored_clips_say_why(page):
     assert not page.texts("#confusion")
 
 
-@pytest.mark.xfail(strict=True, reason="the folder run passes on no evaluation unless a clip was scored")
 def test_a_folder_run_reports_why_its_only_clip_was_not_scored(tmp_path, cli):
     write_wav(tmp_path / "lines/a.wav", say(["we"])[0])
     (tmp_path / "lines/a.TextGrid").write_text("damaged")

@@ -12,20 +12,22 @@ from pathlib import Path
 
 import visemic.data
 from visemic.data.errors import UsageError
-from visemic.data.files.disk import File, atomic
-from visemic.data.files.protection import check_output
+from visemic.data.files.disk import File
+from visemic.data.files.protection import Outputs
 
 _LIBRARY = "webencodings"
 """`visemic.data` reads text with it. Its licence and credit are packed with it."""
 
 
-def write_add_on(path: File) -> None:
+def write_add_on(path: File, *, force: bool = False) -> None:
     """Write the zip that Blender installs from its Preferences."""
     path = Path(path)
     if path.suffix.lower() != ".zip":
         raise UsageError(f"{path}: Blender installs an add-on from a zip, so its name must end in .zip")
-    check_output(path)
-    with atomic(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+    with (
+        Outputs(force=force).draft(path) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
         for name, file in _members().items():
             archive.writestr(zipfile.ZipInfo(f"visemic/{name}"), file.read_bytes(), zipfile.ZIP_DEFLATED)
 

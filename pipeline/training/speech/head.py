@@ -112,7 +112,9 @@ def _states(model: PhonemeModel, labels: Labels, frames: Frames, posteriors: Flo
         if stop > first and viseme.id == SILENCE:
             states[first:stop] = SILENCE
         elif stop > first:
-            fits = np.where(model.value_visemes == viseme.id, np.exp(posteriors[first:stop]).sum(axis=0), -1)
+            fits = np.where(
+                model.value_roots // STATES == viseme.id, np.exp(posteriors[first:stop]).sum(axis=0), -1
+            )
             name = phonemes.get(viseme.start)
             phoneme = model.phonemes.index(name) if name in model.phonemes else fits.argmax() // STATES
             states[first:stop] = STATES * phoneme + STATES * (np.arange(stop - first) + 0.5) // (stop - first)

@@ -75,3 +75,16 @@ def drawn_model(drawn, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "drawn.npz"
     visemic.train(drawn.train, jobs=2).save(path)
     return path
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Make a file under tmp_path, with its folders."""
+
+    def write(name, content=""):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from visemic.data.arrays import Floats
 from visemic.data.frames import BLOCK_FRAMES, Frames, join, with_context
-from visemic.decoding.synchrony import Synchrony, agreement
+from visemic.decoding.synchrony import agreement
 from visemic.models.tying import STATES, roots_of
 from visemic.recognisers.model import Model
 from visemic.stages.spectra import FAINT, FRAME_RATE_HZ, timed
@@ -59,7 +59,7 @@ def fused(
     sound: Model,
     heard: Iterable[Frames],
     seen: Iterable[Frames],
-    synchrony: Synchrony,
+    offset: float,
     trust: Trust = Trust(),
 ) -> Iterator[Frames]:
     """What `sound.observe` gave, with the lips' ratios weighed in.

@@ -49,9 +49,9 @@ class OpenSettings:
     """Multiplies the language model's log probabilities. Neighbouring frames tell much the same."""
     symbol_penalty: float = 0.0
     pause: float = -1.0
-    first_unknown: float = -10.0
+    first_unknown: float = -14.0
     """Of the first symbol of speech that is no word of the vocabulary."""
-    next_unknown: float = -2.8
+    next_unknown: float = -3.5
     visemes: Calibration | None = None
     """For the visemes of the words that were found. Without it they are judged as free ones are."""
     words: Calibration | None = None

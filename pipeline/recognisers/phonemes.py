@@ -118,7 +118,7 @@ class PhonemeModel(Model):
     @cached_property
     def word_hmms(self) -> HmmSet:
         """One model for each word symbol, with no contexts: the network has seen those."""
-        return plain_hmms(len(self.word_visemes), self.settings.symbol_penalty)
+        return plain_hmms(len(self.word_visemes), 0.0)
 
     @property
     def rival_hmms(self) -> HmmSet:

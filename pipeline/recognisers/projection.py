@@ -16,6 +16,7 @@ from visemic.models.delay_network import DelayNetwork
 from visemic.models.tying import STATES, roots_of
 
 _SYLLABLE_FRAMES, _NEARBY_FRAMES = 6, 30
+_LIVE_LENIENCY = 3.5
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,13 @@ class Projection:
     def _gated(self, live: bool, frames: Frames, wanted: slice) -> Floats:
         """A smile or a chew is a little like speech throughout, but nowhere very like it."""
         speech = np.where(frames.found, 1 - frames.values[:, SILENCE] ** (1 / self.power), 0)
-        syllables = _windows(speech, _SYLLABLE_FRAMES - 1, 0).mean(axis=1)
-        nearby = _windows(syllables, _NEARBY_FRAMES, 0 if live else _NEARBY_FRAMES)[wanted].max(axis=1)
+        if live:  # waiting for a whole syllable would silence the start of each sentence
+            nearby, least = _windows(speech, _NEARBY_FRAMES, 0), self.least_speech**_LIVE_LENIENCY
+        else:
+            syllables = _windows(speech, _SYLLABLE_FRAMES - 1, 0).mean(axis=1)
+            nearby, least = _windows(syllables, _NEARBY_FRAMES, _NEARBY_FRAMES), self.least_speech
         values = frames.values[wanted].copy()
-        values[nearby < self.least_speech] = np.arange(values.shape[1]) == SILENCE
+        values[nearby[wanted].max(axis=1) < least] = np.arange(values.shape[1]) == SILENCE
         return values
 
     def _compute(self, frames: Frames, wanted: slice) -> Floats:

@@ -1,19 +1,5 @@
 import pytest
 
-
-@pytest.fixture
-def write(tmp_path):
-    """Make a file under tmp_path, with its folders."""
-
-    def write(name, content=""):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
 SAVINGS = {
     "plain": str.encode,
     "bom": lambda text: text.encode("utf-8-sig"),

@@ -13,7 +13,7 @@ from praatio import textgrid
 
 from visemic.data.errors import InputError
 from visemic.data.formats import EDITABLE, render_track, suffix_of
-from visemic.data.labels import read_labels
+from visemic.data.label_files import read_labels
 from visemic.data.language.inventory import bundled_inventory
 from visemic.data.segments import Gap, Reading, Viseme, Word
 from visemic.data.track import Track, load_track

@@ -53,7 +53,7 @@ def untuned(card: Card, network: SoundNetwork, head: DelayNetwork, priors: Float
         head=head,
         log_priors=np.log(priors),
         prior_power=_PRIOR_POWER,
-        settings=OpenSettings(),
+        settings=OpenSettings(weight=3.5, symbol_penalty=-1.5),
     )
 
 

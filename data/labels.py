@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -82,6 +81,5 @@ class Labels:
             if not lexicon.can_say(word):
                 line = self.lines[place] if place < len(self.lines) else None
                 where = f"{self.path.name}, line {line}" if line else self.path.name
-                fix = "write it as it is said, or add it" if re.search(r"\d", word) else "add it"
-                cause = f'"{word}" ({where}) is not in the dictionary; {fix} to {self.lexicon_path}'
+                cause = f'"{word}" ({where}) is not in the dictionary; add it to {self.lexicon_path}'
                 raise InputError(self.clip or self.path, cause)

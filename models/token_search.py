@@ -27,8 +27,11 @@ class Heard(NamedTuple):
 class TokenSearch:
     """Its memory follows the length of the best path, and not that of the search."""
 
-    def __init__(self, language: Language, pruning: Pruning, first_history: int) -> None:
-        self._language, self._pruning = language, pruning
+    def __init__(
+        self, language: Language, pruning: Pruning, first_history: int, worst: float = -np.inf
+    ) -> None:
+        """No state scores further below its frame's best than `worst`."""
+        self._language, self._pruning, self._worst = language, pruning, worst
         room = _ROOM * pruning.most
         self._tokens = Tokens(
             counts=np.zeros(1, tokens.COUNTS),
@@ -41,7 +44,8 @@ class TokenSearch:
 
     def push(self, scores: Floats) -> None:
         """Take in (frames, symbols, 3) finite log-likelihoods."""
-        scores = np.ascontiguousarray(scores - scores.max(axis=(1, 2), keepdims=True), np.float32)
+        behind = scores - scores.max(axis=(1, 2), keepdims=True)
+        scores = np.ascontiguousarray(np.maximum(behind, self._worst), np.float32)
         settings = float(self._pruning.beam), self._pruning.most
         while (taken := tokens.advance(scores, self._language, self._tokens, *settings)) < len(scores):
             scores, traces = scores[taken:], self._tokens.traces

@@ -51,6 +51,8 @@ class Language(NamedTuple):
     next_unknown: float
     forgets: bool
     """Unknown speech wipes the history."""
+    end: int
+    """The word that follows the last one without being said, or NOTHING."""
     cues: Floats
     """(words, 2) the frames between which each is expected, or no rows. Elsewhere it is less likely."""
 
@@ -284,11 +286,17 @@ def best_ending(language: Language, tokens: Tokens) -> tuple[int, int, int]:
         for state in range(3):
             if hypothesis.scores[state] > score:
                 score, before = hypothesis.scores[state], hypothesis.traces[state]
-        word, gain = UNKNOWN, language.first_unknown
+        word, gain = UNKNOWN, language.first_unknown + _end_score(language, tokens.traces[before].last)
         for ending in tree.words[tree.first_words[node] : tree.first_words[node + 1]]:
             own = word_score(language, ending, tokens.traces[before]) - tree.look_ahead[node]
+            own += _end_score(language, ending if ending >= 0 else tokens.traces[before].last)
             if own > gain:
                 word, gain = ending, own
         if score + language.weight * gain > best:
             best, best_node, best_word, best_before = score + language.weight * gain, node, word, before
     return best_node, best_word, best_before
+
+
+@njit(inline="always")
+def _end_score(language: Language, last: int) -> float:
+    return 0.0 if language.end == NOTHING else log_probability(language.trie, language.end, last, NOTHING)

@@ -92,7 +92,7 @@ class Lexicon:
 
     def can_guess(self, word: str) -> bool:
         """Whether English spelling gives a fair idea of how the word is said."""
-        return self.english and word.isascii() and any(map(str.isalnum, word))
+        return self.english and word.isascii() and word.isprintable() and any(map(str.isalnum, word))
 
     def can_say(self, word: str) -> bool:
         """Whether the word is in the dictionary, or can be guessed."""

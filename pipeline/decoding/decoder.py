@@ -11,7 +11,7 @@ from visemic.data.frames import Frames, why_unread
 from visemic.data.segments import Gap, Viseme
 from visemic.data.track import Track
 from visemic.decoding.free import FreeLoop
-from visemic.decoding.timeline import Evidence, phones_of, timed_words, timeline_of
+from visemic.decoding.timeline import Evidence, borne_out, phones_of, timed_words, timeline_of
 from visemic.decoding.worded import Unfit, Worded, WordSearcher, frame_labels
 from visemic.models.search import BestPath
 from visemic.recognisers.model import Model
@@ -37,7 +37,10 @@ class Decoder:
     def read(self, blocks: Iterable[Frames], recording: Recording) -> Track:
         """Decode features that `model.observe` has given."""
         free, worded, evidence = self.search(blocks, recording)
-        labels = frame_labels(free, 0, len(evidence.clarity)) if worded.labels is None else worded.labels
+        labels = frame_labels(free, 0, len(evidence.clarity))
+        if worded.guessed:
+            worded = borne_out(worded, labels, evidence, self.model.open_settings.most_misfit)
+        labels = labels if worded.labels is None else worded.labels
         timeline = timeline_of(self.model, labels, evidence, worded.viseme_calibration)
         warnings = [*recording.warnings, *worded.warnings]
         if not self._words and not labels.any() and (advice := self.model.advice(recording)):

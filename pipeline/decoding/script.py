@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,18 @@ from visemic.data.language.lexicon import Lexicon
 from visemic.data.language.ngrams import Trie
 from visemic.data.language.script import Token
 from visemic.data.segments import Span
-from visemic.decoding.sentences import Sentences
+from visemic.decoding.sentences import Sentences, SentenceSearch
 from visemic.decoding.vocabulary import TreeSearch, language_of
-from visemic.decoding.worded import POOR_FIT, FoundWord, Pronouncer, Unfit, Ways, Worded, WordSearch
+from visemic.decoding.worded import (
+    POOR_FIT,
+    FoundWord,
+    Pronouncer,
+    Unfit,
+    Ways,
+    Worded,
+    WordSearch,
+    WordSearcher,
+)
 from visemic.models.search import BestPath, Pruning
 from visemic.models.token_search import Heard, TokenSearch
 from visemic.models.tokens import UNKNOWN
@@ -33,7 +43,12 @@ _SKIP, _RETAKE, _FAR = -8.0, -11.0, -18.0
 _PER_LOG_DISTANCE = -1.5
 _ASIDE = -4.0
 """The log probability that a token which may be no speech is said."""
-_FIRST_UNKNOWN, _NEXT_UNKNOWN = -9.0, -2.5
+_FIRST_UNKNOWN, _NEXT_UNKNOWN = -8.0, -3.5
+_WORST_FRAME = -2.0
+"""The model may mishear a true word, so 10 ms can count only so much against it."""
+_FOREIGN_STIFFNESS = 2.0
+"""A model of English mishears another language more, and so is slower to doubt its script."""
+_MOST_HELD_SECONDS = 120.0
 _BEAM = 32.0
 _MOST_HYPOTHESES = 600
 _CUE_MARGIN_SECONDS = 1.5
@@ -71,24 +86,38 @@ class Script:
     def __init__(self, model: Model, tokens: Sequence[Token], lexicon: Lexicon | None = None) -> None:
         self._model, self._tokens, self._pronounce = model, tokens, _ByPlace(model, lexicon, tokens)
         entries = [(place + 1, way) for place in range(len(tokens)) for way in self._pronounce(str(place))]
-        trie = _neighbours(np.array([False, *(token.optional for token in tokens)]))
+        trie = _neighbours(np.array([False, *(token.optional for token in tokens), False]))
         settings = replace(model.open_settings, first_unknown=_FIRST_UNKNOWN, next_unknown=_NEXT_UNKNOWN)
-        symbols = self._pronounce.symbols.values()
-        self._language = language_of(entries, np.zeros(len(entries)), trie, symbols, settings)
-        if any(token.cue for token in tokens):
-            cues = np.array([(0, np.inf), *(token.cue or (0, np.inf) for token in tokens)])
-            cues += (-_CUE_MARGIN_SECONDS, _CUE_MARGIN_SECONDS)
-            self._language = self._language._replace(cues=cues * model.frame_rate_hz)
-        self._exact = None
-        if not model.word_hmms.context_free and len(tokens) <= _MOST_EXACT_TOKENS:
-            places = [str(place) for place, token in enumerate(tokens) if not token.optional]
-            self._exact = Sentences(model, Grammar.of_phrases([places]), self._pronounce, forced=True)
+        self._worst = _WORST_FRAME * settings.weight * 100 / model.frame_rate_hz
+        if model.knows_english and not self._pronounce.lexicon.english:
+            settings = replace(settings, weight=_FOREIGN_STIFFNESS * settings.weight)
+        language = language_of(
+            entries, np.zeros(len(entries)), trie, self._pronounce.symbols.values(), settings
+        )
+        cues = np.array([(0, np.inf), *(token.cue or (0, np.inf) for token in tokens)])
+        cues += (-_CUE_MARGIN_SECONDS, _CUE_MARGIN_SECONDS)
+        self._language = language._replace(end=len(tokens) + 1, cues=cues * model.frame_rate_hz)
 
     def __call__(self) -> WordSearch:
         """Start a search."""
+        if len(self._tokens) > _MOST_EXACT_TOKENS:
+            return self._tolerant()
+        # The tree knows no contexts, so a model that needs them first takes a short script as it is written.
+        exact_first = not self._model.word_hmms.context_free
+        return _Either(self.exact, self._tolerant, exact_first)
+
+    def _tolerant(self) -> WordSearch:
         pruning = Pruning(_BEAM * self._language.weight, _MOST_HYPOTHESES)
-        tolerant = TreeSearch(self._model, TokenSearch(self._language, pruning, 0), self._finish)
-        return _ExactFirst(self._exact(), tolerant, self._tokens) if self._exact else tolerant
+        return TreeSearch(self._model, TokenSearch(self._language, pruning, 0, self._worst), self._finish)
+
+    def exact(self) -> WordSearch:
+        """Start a search that takes the script as it is written."""
+        return _AsWritten(self._sentence, self._tokens)
+
+    @cached_property
+    def _sentence(self) -> Sentences:
+        places = [str(place) for place, token in enumerate(self._tokens) if not token.optional]
+        return Sentences(self._model, Grammar.of_phrases([places]), self._pronounce, forced=True)
 
     def _finish(self, heard: list[Heard], labels: Ints, clock: Floats) -> Worded:
         said = [word for word in heard if word.word > 0]
@@ -139,35 +168,61 @@ class Script:
         return f'"{" ".join([*written[:half], "…", *written[-half:]])}" ({len(written)} words)'
 
 
-class _ExactFirst:
-    """The tree knows no contexts, so a model that needs them first takes a short script as it is written."""
+class _AsWritten(SentenceSearch):
+    """Forces every token that is surely speech, in order."""
 
-    def __init__(self, exact: WordSearch, tolerant: WordSearch, tokens: Sequence[Token]) -> None:
-        self._exact, self._tolerant, self._tokens = exact, tolerant, tokens
-
-    def push(self, scores: Floats, block: Frames) -> None:
-        self._exact.push(scores, block)
-        self._tolerant.push(scores, block)
+    def __init__(self, sentence: Sentences, tokens: Sequence[Token]) -> None:
+        super().__init__(sentence)
+        self._tokens = tokens
 
     def result(self, free: BestPath, clock: Floats) -> Worded:
-        tolerant = self._tolerant.result(free, clock)
-        try:
-            exact = self._exact.result(free, clock)
-        except Unfit:
-            if POOR_FIT in tolerant.warnings:
-                raise
-            return tolerant
-        if POOR_FIT in exact.warnings and POOR_FIT not in tolerant.warnings:
-            return tolerant
+        worded = super().result(free, clock)
         words = [
             word._replace(word=self._tokens[int(word.word)].written, place=int(word.word))
-            for word in exact.words
+            for word in worded.words
         ]
-        return replace(exact, words=words)
+        return replace(worded, words=words)
+
+
+class _Either:
+    """Runs one search, and the other only if that fits poorly. If both do, the script is forced."""
+
+    def __init__(self, exact: WordSearcher, tolerant: WordSearcher, exact_first: bool) -> None:
+        first, self._second = (exact, tolerant) if exact_first else (tolerant, exact)
+        self._search, self._exact_first = first(), exact_first
+        self._held: list[tuple[Floats, Frames]] | None = []
+
+    def push(self, scores: Floats, block: Frames) -> None:
+        self._search.push(scores, block)
+        if self._held is not None:
+            self._held = [*self._held, (scores, block)] if block.ends[-1] < _MOST_HELD_SECONDS else None
+
+    def result(self, free: BestPath, clock: Floats) -> Worded:
+        first = _attempt(self._search, free, clock)
+        if not _fits(first) and self._held:
+            search = self._second()
+            for scores, block in self._held:
+                search.push(scores, block)
+            second = _attempt(search, free, clock)
+            first = second if _fits(second) or not self._exact_first else first
+        if isinstance(first, Unfit):
+            raise first
+        return first
+
+
+def _attempt(search: WordSearch, free: BestPath, clock: Floats) -> Worded | Unfit:
+    try:
+        return search.result(free, clock)
+    except Unfit as error:
+        return error
+
+
+def _fits(result: Worded | Unfit) -> bool:
+    return isinstance(result, Worded) and POOR_FIT not in result.warnings
 
 
 def _neighbours(optional: Flags) -> Trie:
-    """The bigram over places. Place 0 is the start, and skipping an optional token costs nothing."""
+    """The bigram over places. The outer two are its ends. Skipping an optional token is free."""
     count, required = len(optional), np.cumsum(~optional)
     places = np.arange(count)[:, None]
     lasts = places + np.arange(-_AHEAD, _BACK)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ from visemic.data.segments import Gap, Phoneme, Viseme, Word
 from visemic.decoding.worded import FoundWord, Worded
 from visemic.recognisers.confidence import Calibration
 from visemic.recognisers.model import Model
+
+_LEAST_WORD_CLARITY = 0.65
+"""Where the lips must make up for the sound, a language model's guesses only add errors."""
 
 
 class Evidence(NamedTuple):
@@ -39,6 +43,20 @@ class Evidence(NamedTuple):
     def after(self, frames: int) -> Evidence:
         """Less the first so many frames."""
         return Evidence(*(column[frames:] for column in self))
+
+
+def borne_out(worded: Worded, free: Ints, evidence: Evidence, most_misfit: float) -> Worded:
+    """Keep the guessed words that fit nearly as well as the `free` labels, which fill the rest."""
+    assert worded.labels is not None
+    frames, labels, words = np.arange(len(free)), free.copy(), []
+    logs = np.log(evidence.posteriors + 1e-9)
+    misfits = logs[frames, free] - logs[frames, worded.labels]
+    for word in worded.words:
+        own = slice(word.edges[0], word.edges[-1])
+        if misfits[own].mean() <= most_misfit and evidence.clarity[own].mean() >= _LEAST_WORD_CLARITY:
+            labels[own] = worded.labels[own]
+            words.append(word)
+    return replace(worded, labels=labels, words=words)
 
 
 def timeline_of(

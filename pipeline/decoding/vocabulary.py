@@ -16,7 +16,7 @@ from visemic.data.frames import Frames
 from visemic.data.language.inventory import SILENCE
 from visemic.data.language.lexicon import Lexicon, cmudict
 from visemic.data.language.ngrams import END, START, Ngrams, Trie, english_ngrams, read_arpa
-from visemic.decoding.worded import FoundWord, Pronouncer, Worded, frame_labels
+from visemic.decoding.worded import FoundWord, Pronouncer, Worded
 from visemic.decoding.words import Symbols
 from visemic.models.search import BestPath, HmmSet, Pruning
 from visemic.models.token_search import Heard, TokenSearch
@@ -28,8 +28,6 @@ from visemic.recognisers.model import Model, OpenSettings
 _BEAM = 14.0
 """In the language model's nats."""
 _MOST_HYPOTHESES = 2500
-_LEAST_CLARITY = 0.65
-"""Where the lips must make up for the sound, the words found are guesses and only add errors."""
 
 Entry = tuple[int, Symbols]
 """A word's id and one way to say it."""
@@ -39,31 +37,20 @@ class TreeSearch:
     """One recording's search through a tree of words. `finish` makes the result from its best path."""
 
     def __init__(
-        self,
-        model: Model,
-        search: TokenSearch,
-        finish: Callable[[list[Heard], Ints, Floats], Worded],
-        least_clarity: float = 0.0,
+        self, model: Model, search: TokenSearch, finish: Callable[[list[Heard], Ints, Floats], Worded]
     ) -> None:
-        """A word whose frames have less than `least_clarity` gives way to the free reading."""
         self._model, self._search, self._finish = model, search, finish
-        self._least_clarity, self._clarities = least_clarity, list[Floats]()
 
     def push(self, scores: Floats, block: Frames) -> None:
         """Take in a block, with what `Model.score_block` gave for it."""
         self._search.push(without_contexts(self._model.word_hmms, self._model.for_words(scores, block)))
-        self._clarities.append(block.clarity.clip(0))
 
     def result(self, free: BestPath, clock: Floats) -> Worded:
         """The best path's words and visemes."""
-        clarity, heard = np.concatenate(self._clarities), []
-        labels = frame_labels(free, 0, len(clarity))
-        for word in self._search.best():
-            frames = slice(word.edges[0], word.edges[-1])
-            if clarity[frames].mean() >= self._least_clarity:
-                labels[frames] = np.repeat(self._model.word_visemes[word.symbols], np.diff(word.edges))
-                heard.append(word)
-        return self._finish(heard, labels, clock)
+        heard = self._search.best()
+        symbols = [symbol for word in heard for symbol in word.symbols]
+        lengths = np.concatenate([np.diff(word.edges) for word in heard])
+        return self._finish(heard, np.repeat(self._model.word_visemes[symbols], lengths), clock)
 
 
 class Vocabulary:
@@ -101,7 +88,9 @@ class Vocabulary:
             for word, symbols, edges in heard
             if word >= 0 and any(symbols)
         ]
-        return Worded(labels, words, viseme_calibration=settings.visemes, word_calibration=settings.words)
+        return Worded(
+            labels, words, guessed=True, viseme_calibration=settings.visemes, word_calibration=settings.words
+        )
 
 
 def language_of(
@@ -121,6 +110,7 @@ def language_of(
         first_unknown=float(settings.first_unknown),
         next_unknown=float(settings.next_unknown),
         forgets=False,
+        end=NOTHING,
         cues=np.zeros((0, 2)),
     )
 

@@ -49,6 +49,8 @@ class Worded:
     nbest: tuple[Reading, ...] = ()
     rejected: bool = False
     warnings: Sequence[str] = ()
+    guessed: bool = False
+    """The words are a language model's guesses, and stand only where the evidence bears them out."""
     viseme_calibration: Calibration | None = None
     word_calibration: Calibration | None = None
     doubts: Sequence[Span] = ()

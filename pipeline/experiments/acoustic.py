@@ -187,7 +187,7 @@ def _rows(
         "phonemes": (phonemes, phonemes.tie(models, threshold)),
     }
     # The same held-out speech tunes all three.
-    development = held_out_examples(phonemes)
+    development = held_out_examples(phonemes.shards, phonemes.units)
     for system, (trainer, hmms) in systems.items():
         log.info("Growing and testing: %s", TITLES[system])
         steps, units = trainer.grow(hmms, max(COMPLEXITIES.values())), trainer.units

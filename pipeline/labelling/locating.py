@@ -16,7 +16,7 @@ from visemic.data.segments import Phoneme, Span
 from visemic.decoding.decoder import Decoder
 from visemic.decoding.script import Script
 from visemic.decoding.timeline import phones_of
-from visemic.decoding.worded import POOR_FIT
+from visemic.decoding.worded import POOR_FIT, Worded
 from visemic.recognisers.store import load_model
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
@@ -52,9 +52,21 @@ def by_speech_model(recording: Recording, tokens: Sequence[Token], lexicon: Lexi
     _, worded, evidence = decoder.search(model.observe(recording, cache), recording)
     if POOR_FIT in worded.warnings:
         return Located([], [], [])
-    timed = [(word.place, phones_of(word, evidence.clock)) for word in worded.words]
-    said = [Said(place, phones[0].start, phones[-1].end, phones) for place, phones in timed]
-    return Located(said, list(worded.doubts), list(worded.warnings))
+    return Located(_said(worded, evidence.clock), list(worded.doubts), list(worded.warnings))
+
+
+def by_force(recording: Recording, tokens: Sequence[Token], lexicon: Lexicon, cache: Cache) -> list[Said]:
+    """Every token that is surely speech, however badly it fits."""
+    model = load_model(BUNDLED["audio"])
+    _, worded, evidence = Decoder(model, Script(model, tokens, lexicon).exact).search(
+        model.observe(recording, cache), recording
+    )
+    return _said(worded, evidence.clock)
+
+
+def _said(worded: Worded, clock: Floats) -> list[Said]:
+    timed = [(word.place, phones_of(word, clock)) for word in worded.words]
+    return [Said(place, phones[0].start, phones[-1].end, phones) for place, phones in timed]
 
 
 def by_pocketsphinx(samples: Floats, tokens: Sequence[Token], lexicon: Lexicon) -> Located:

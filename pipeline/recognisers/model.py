@@ -43,15 +43,17 @@ class Card:
 
 @dataclass(frozen=True)
 class OpenSettings:
-    """How a model searches under a language model. The last three are log probabilities."""
+    """How a model searches under a language model."""
 
     weight: float = 4.0
     """Multiplies the language model's log probabilities. Neighbouring frames tell much the same."""
     symbol_penalty: float = 0.0
     pause: float = -1.0
+    """The log probability of a pause, as the next two are of unknown speech."""
     first_unknown: float = -14.0
-    """Of the first symbol of speech that is no word of the vocabulary."""
     next_unknown: float = -3.5
+    most_misfit: float = 1.2
+    """A word gives way to the free reading if its frames' log posteriors lie so far below that, on average."""
     visemes: Calibration | None = None
     """For the visemes of the words that were found. Without it they are judged as free ones are."""
     words: Calibration | None = None

@@ -143,8 +143,10 @@ def _add_labels(survey: Survey, clip: Clip) -> list[int]:
         return [viseme.id for viseme in labels.visemes]
     survey.transcripts += 1
     pronunciations = {word: pronunciations_of(word, clip.lexicon) for word in labels.words}
-    unknown = [word for word, ways in pronunciations.items() if not ways]
+    unknown = [word for word in pronunciations if not clip.lexicon.pronunciations(word)]
     for word in unknown:
         survey.unknown_words.setdefault(word, []).append(clip.name)
-    phonemes = [] if unknown else [phoneme for word in labels.words for phoneme in pronunciations[word][0]]
+    if not all(pronunciations.values()):
+        return []
+    phonemes = [phoneme for word in labels.words for phoneme in pronunciations[word][0]]
     return list(clip.lexicon.inventory.ids_of(phonemes))

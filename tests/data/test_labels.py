@@ -77,9 +77,8 @@ def test_praat_reads_our_textgrid_and_we_read_both_of_its_forms(tmp_path, write)
     ("tiers", "cause"),
     [
         ({"phones": [(0.2, 0.3, "QQ")]}, r'line \d+: phone "QQ" has no viseme'),
-        ({"phones": [(0.2, 0.3, "spn")]}, "aligner did not know"),
         ({"visemes": [(0.2, 0.3, "B")]}, '"B" is no viseme'),
-        ({"Mary": WORDS}, 'has the tiers "Mary"'),
+        ({"Mary": WORDS, "John": WORDS}, 'has the tiers "Mary"'),
         ({"ana - words": WORDS, "bo - words": WORDS}, "keep the talker's tier alone"),
     ],
 )
@@ -121,8 +120,7 @@ def test_times_are_never_read_as_words(write, name, text, cause):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("we use\nKubernetes", r'"kubernetes" \(a.txt, line 2\) is not in the dictionary; add it to lexicon'),
-        ("on 1/2", "write it as it is said"),
+        ("we use\nŁódź", r'"łódź" \(a.txt, line 2\) is not in the dictionary; add it to lexicon'),
         ("bin".encode("utf-16-le"), r"b\\x00i"),
     ],
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from visemic.recognisers.lips import LipModel
 from visemic.recognisers.model import Model
 from visemic.runtime.cache import Cache
 from visemic.runtime.workers import Workers, one_thread
-from visemic.training.adapting import held_out_apart, if_better
+from visemic.training.adapting import adapted_if_better, held_out_apart
 from visemic.training.cards import adapted_card
 from visemic.training.lips.corpus import Cut, cuts_of, labelled_clips
 from visemic.training.lips.network import Front, train_projection
@@ -23,6 +24,7 @@ from visemic.training.lips.recipes import ProjectionRecipe, Schedule
 from visemic.training.lips.sampler import Sampler
 from visemic.training.lips.training import lip_card, with_times
 from visemic.training.lips.tuning import examples_of, quantised
+from visemic.training.tuning import Example
 
 _RECIPE = ProjectionRecipe(Schedule(6, 50, 600, 1.5e-3), scrambling=0.2)
 _AUGMENTATION, _TALKER_POWER = 0.5, 0.5
@@ -45,13 +47,14 @@ def adapt_lips(
         clips = with_times(clips, model.inventory, workers, seed, model) if clips else []
         if not (cuts := [cut for cut in cuts_of(clips) if len(cut.speech)]):
             raise InputError(corpus.root, "holds no speech that the filmed mouth is seen to make")
-        fitted, held = held_out_apart(cuts, corpus.root)
-        card = adapted_card(model.card, lip_card(clips, model.card.recipe))
+        start = replace(model, card=adapted_card(model.card, lip_card(clips, model.card.recipe)))
+        fit = partial(adapted, start, workers=workers, seed=seed)
         with one_thread():
-            result = replace(adapted(model, fitted, workers, seed), card=card)
-            examples = examples_of(model, held)
-            before, after = quantised(model, examples), quantised(result, examples)
-            return if_better(model, before, result, after, corpus.root, _ADVICE)
+            return adapted_if_better(model, fit, _examples, held_out_apart(cuts), corpus.root, _ADVICE)
+
+
+def _examples(model: LipModel, cuts: Sequence[Cut]) -> list[Example]:
+    return quantised(model, examples_of(model, cuts))
 
 
 def adapted(model: LipModel, cuts: Sequence[Cut], workers: Workers, seed: int) -> LipModel:

@@ -21,7 +21,7 @@ from visemic.data.labels import Labels
 from visemic.data.language.lexicon import Entries, Lexicon
 from visemic.data.language.pronounce import pronunciations_of
 from visemic.labelling.cuts import LONGEST_UNCUT_SECONDS, utterances
-from visemic.labelling.locating import by_speech_model
+from visemic.labelling.locating import by_force, by_speech_model
 from visemic.recognisers.speech import RATES_HZ, cepstra_of
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording, recording_of
@@ -191,8 +191,8 @@ def _parts(
     if frames <= LONGEST_UNCUT_SECONDS * rate and not labels.doubts:
         return [(slice(0, frames), labels.words)]
     said, doubts, warnings = by_speech_model(recording, labels.tokens, lexicon, cache)
-    if not said:
-        raise InputError(recording.path, "its transcript does not match its sound")
+    if not said:  # the voice may be too strange to the model for it to judge, and training has its own check
+        said = by_force(recording, labels.tokens, lexicon, cache)
     recording.warnings.extend(warnings)
     parts = []
     for start, end, places in utterances(

@@ -26,7 +26,7 @@ from visemic.runtime.cache import Cache
 from visemic.runtime.recording import recording_of
 from visemic.runtime.workers import Workers, one_thread
 from visemic.stages.spectra import FRAME_RATE_HZ, timed
-from visemic.training.adapting import held_out_apart, if_better
+from visemic.training.adapting import adapted_if_better, held_out_apart
 from visemic.training.cards import TrainingClip, adapted_card, card_of
 from visemic.training.tuning import Example
 
@@ -69,17 +69,20 @@ def adapt_phonemes(
             log.error("Skipped %s", result)
         else:
             pieces += result
-    fitted, held = held_out_apart(pieces, corpus.root)
-    with one_thread():
-        head = _trained(model.head, fitted, np.random.default_rng(seed)).drawn_toward(model.head, _KEPT)
-    seconds = sum(piece.states.size for piece in fitted) / FRAME_RATE_HZ
+    seconds = sum(piece.states.size for piece in pieces) / FRAME_RATE_HZ
     card = adapted_card(model.card, card_of(model.card.recipe, "", {piece.clip for piece in pieces}, seconds))
-    adapted = replace(model, card=card, head=head)
-    return if_better(model, _examples(model, held), adapted, _examples(adapted, held), corpus.root, _ADVICE)
+
+    def fit(some: Sequence[Piece]) -> PhonemeModel:
+        head = _trained(model.head, some, np.random.default_rng(seed))
+        return replace(model, card=card, head=head.drawn_toward(model.head, _KEPT))
+
+    with one_thread():
+        return adapted_if_better(model, fit, _examples, held_out_apart(pieces), corpus.root, _ADVICE)
 
 
 def _pieces(model: PhonemeModel, cache: Cache, transcripts: bool, clip: Clip) -> list[Piece]:
-    labels, recording = (label_clip if transcripts else listen)(clip, cache), recording_of(clip)
+    recording = recording_of(clip)
+    labels = label_clip(clip, cache) if transcripts else listen(clip, cache)
     speech = [viseme for viseme in labels.visemes if viseme.id != SILENCE]
     if not speech:
         raise InputError(clip.path, "holds no speech")

@@ -20,7 +20,7 @@ from visemic.runtime.workers import Workers, one_thread
 from visemic.stages import spectra
 from visemic.stages.spectra import FRAME_RATE_HZ
 from visemic.training.cards import card_of
-from visemic.training.speech.corpus import Material, sharded
+from visemic.training.speech.corpus import Material, Shard, sharded
 from visemic.training.speech.hmms import Trainer, Units
 from visemic.training.speech.network import label_frames, train_network
 from visemic.training.speech.recipes import RECIPES, SpeechRecipe
@@ -78,7 +78,7 @@ def train_speech(
             counts = label_frames(trainer, hmms.for_search(), hmms.mixtures.score)
             network = train_network(trainer, counts, recipe.network, material.rate_hz, seed)
         model = assemble(trainer, material, inventory, recipe.name, hmms, network)
-        return finish(model, held_out_examples(trainer))
+        return finish(model, held_out_examples(trainer.shards, trainer.units))
 
 
 def assemble(
@@ -118,11 +118,11 @@ def speech_card(trainer: Trainer, material: Material, recipe: str) -> Card:
     return card_of(recipe, description, [material.clips[clip] for clip in used], seconds)
 
 
-def held_out_examples(trainer: Trainer) -> list[Example]:
+def held_out_examples(shards: Sequence[Shard], units: Units) -> list[Example]:
     """The MFCC and the visemes of the utterances that were kept to tune on."""
     return [
-        Example(spectra.timed(features), trainer.units.viseme_of[utterance.symbols].tolist())
-        for shard in trainer.shards
+        Example(spectra.timed(features), units.viseme_of[utterance.symbols].tolist())
+        for shard in shards
         if shard.held_out
         for utterance, features in shard.read()
     ]

@@ -80,7 +80,8 @@ def test_an_offset_that_is_added_to_real_clips_is_found(model, shared):
                 replace(viseme, start=viseme.start + late, end=viseme.end + late)
                 for viseme in reference.visemes
             ]
-            found += best_offsets([agreement(model.encoder, [mouths], visemes, clip.lexicon.inventory)])
+            scores = agreement(model.encoder, [mouths], visemes, clip.lexicon.inventory)
+            found.append(best_offsets([scores], [mouths.ends[-1]])[0].offset)
         errors.append(abs(found[1] - found[0] - 0.2))
     assert np.mean(np.array(errors) < 0.041) >= 0.9
 

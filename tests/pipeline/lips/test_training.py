@@ -62,10 +62,10 @@ def test_a_bad_clip_is_skipped_and_listed(drawn, tmp_path, cli):
     (corpus / "empty.mp4").touch()
     for name in ("unlabelled", "unknown"):
         shutil.copy(next(corpus.glob("drawn*.mp4")), corpus / f"{name}.mp4")
-    (corpus / "unknown.txt").write_text("kubernetez")
+    (corpus / "unknown.txt").write_text("łódź")
     run = cli("train", corpus, "-o", tmp_path / "model.npz", "--recipe", "paper", "--jobs", 1)
     skipped = [line for line in run.err.splitlines() if line.startswith("Skipped")]
-    assert run.code == 1 and len(skipped) == 3 and "kubernetez" in skipped[1]
+    assert run.code == 1 and len(skipped) == 3 and "łódź" in skipped[1]
     assert visemic.load_model(tmp_path / "model.npz").card.talkers == 1
 
 

@@ -101,7 +101,7 @@ def test_samples_that_are_not_numbers_spoil_only_themselves(gaussian_model):
 def test_a_transcript_is_aligned_and_a_new_word_is_guessed(gaussian_model, tmp_path):
     (tmp_path / "said.txt").write_text("Father, show “bannanna”: use up!")
     track = visemic.decode(SOUND, sample_rate=16_000, model=gaussian_model, transcript=tmp_path / "said.txt")
-    assert [each.word for each in track.words] == ["father", "show", "bannanna", "use", "up"]
+    assert [each.word for each in track.words] == ["Father", "show", "bannanna", "use", "up"]
     assert [w.start for w in track.words] == pytest.approx([w.start for w in LABELS.timed_words], abs=0.04)
     assert ['"bannanna" is not in the dictionary' in line for line in track.warnings] == [True]
 

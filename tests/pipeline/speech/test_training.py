@@ -44,7 +44,7 @@ def test_bad_clips_are_listed_and_left_out(voices, quick_recipe, accuracy, tmp_p
         "wrong": (say(["fish", "choice", "mouth", "zoo"])[0], "banana we are law moon"),
         "short": (say(["go"])[0][:2400], "transit banana father"),
         "silent": (np.zeros(16_000), "go"),
-        "unknown": (say(["go"])[0], "kubernetes"),
+        "unknown": (say(["go"])[0], "łódź"),
     }
     for name, (sound, text) in bad.items():
         write_wav(corpus / "talker1" / f"{name}.wav", sound)
@@ -120,11 +120,8 @@ def test_adapting_gaussians_helps_in_another_room(gaussian_model, accuracy, tmp_
 
 
 def test_adapting_the_bundled_network_helps_on_a_new_voice(accuracy, tmp_path):
-    bundled, recipe = (
-        load_model(visemic.bundled.BUNDLED["audio"]),
-        NetworkRecipe(epochs=8, least_frames=0, rate=1e-3),
-    )
-    adapted = adapt_speech(bundled, Corpus.open(speak_corpus(tmp_path, talkers=1, clips=20)), recipe=recipe)
+    bundled = load_model(visemic.bundled.BUNDLED["audio"])
+    adapted = visemic.adapt(speak_corpus(tmp_path, talkers=1, clips=20), jobs=1)
     assert accuracy(adapted, 0) > accuracy(bundled, 0) + 0.1
 
 
@@ -152,3 +149,10 @@ def test_the_tables_on_synthetic_speech(cli, tmp_path, monkeypatch):
     assert rows["baseline", "low"]["states"] == rows["transformed", "low"]["states"]
     assert rows["transformed", "high"]["gaussians"] > rows["transformed", "low"]["gaussians"]
     assert all(0.5 < row["interval"][0] <= row["accuracy"] <= row["interval"][1] for row in rows.values())
+
+
+def test_adapting_a_network_of_the_last_release_helps_on_a_new_voice(released, accuracy, tmp_path):
+    (tmp_path / "old.npz").write_bytes(released("models/pretrained/speech.npz"))
+    old, recipe = load_model(tmp_path / "old.npz"), NetworkRecipe(epochs=8, least_frames=0, rate=1e-3)
+    adapted = adapt_speech(old, Corpus.open(speak_corpus(tmp_path, talkers=1, clips=20)), recipe=recipe)
+    assert accuracy(adapted, 0) > accuracy(old, 0) + 0.1

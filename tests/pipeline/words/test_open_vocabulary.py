@@ -92,10 +92,10 @@ def test_a_high_voice_reads_nearly_as_the_clean_one(shared):
     assert count_errors(*(spoken(v.id for v in track) for track in tracks)).edits <= 3
 
 
-def test_arabic_words_are_no_english_commands(shared):
+def test_arabic_words_are_no_english_commands(shared, hear):
     words = sorted((shared / "arabic-commands").glob("*/*.opus"))[::91]
-    outcomes = list(visemic.decode_all(words, grammar=COMMANDS, jobs=1))
-    assert len(outcomes) == 40 and sum(not outcome.track.rejected for outcome in outcomes) <= 4
+    tracks = [visemic.decode(hear(word), sample_rate=16_000, grammar=COMMANDS) for word in words]
+    assert len(tracks) == 40 and sum(not track.rejected for track in tracks) <= 4
 
 
 def test_transcribing_without_the_extra_says_what_to_do(cli, tmp_path, monkeypatch):

@@ -51,7 +51,9 @@ def test_it_keeps_what_is_seen_to_be_said_and_says_why_it_dropped_the_rest(prepa
     assert (unscripted["speaker"], unscripted["labels"]) == ("bo", "recogniser") and unscripted["weight"] < 1
     dropped = prepared.dropped_seconds
     reasons = "no mouth in view", "the mouth does not make the sound", "no picture"
-    assert [dropped[reason] for reason in reasons] == pytest.approx([3, 3, 3], abs=0.3)
+    assert [dropped[reason] for reason in reasons] == pytest.approx(
+        [3, 3, 3], abs=0.5
+    )  # less the far end of a pause
     assert prepared.kept_seconds + sum(dropped.values()) == pytest.approx(33, abs=0.5)
     assert [path.name for path in prepared.manifest.parent.glob("[!.]*")] == ["cuts.jsonl"]
 

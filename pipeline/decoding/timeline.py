@@ -16,6 +16,10 @@ from visemic.decoding.worded import FoundWord, Worded
 from visemic.recognisers.confidence import Calibration
 from visemic.recognisers.model import Model
 
+_NEARBY_SECONDS = 1.0
+_WORST_FRAME = 6.0
+_ALONE = 3.0
+"""One word may fit so many times worse than the stretch around it."""
 _LEAST_WORD_CLARITY = 0.65
 """Where the lips must make up for the sound, a language model's guesses only add errors."""
 
@@ -46,14 +50,19 @@ class Evidence(NamedTuple):
 
 
 def borne_out(worded: Worded, free: Ints, evidence: Evidence, most_misfit: float) -> Worded:
-    """Keep the guessed words that fit nearly as well as the `free` labels, which fill the rest."""
+    """Keep the guessed words where they fit nearly as well as the `free` labels, which fill the rest."""
     assert worded.labels is not None
     frames, labels, words = np.arange(len(free)), free.copy(), []
     logs = np.log(evidence.posteriors + 1e-9)
-    misfits = logs[frames, free] - logs[frames, worded.labels]
+    misfits = np.minimum(logs[frames, free] - logs[frames, worded.labels], _WORST_FRAME)
+    speech = (free != SILENCE) | (worded.labels != SILENCE)
     for word in worded.words:
         own = slice(word.edges[0], word.edges[-1])
-        if misfits[own].mean() <= most_misfit and evidence.clarity[own].mean() >= _LEAST_WORD_CLARITY:
+        edges = evidence.clock[[own.start, own.stop]] + (-_NEARBY_SECONDS, _NEARBY_SECONDS)
+        nearby = slice(*np.searchsorted(evidence.clock, edges))
+        misfit = misfits[nearby].sum() / speech[nearby].sum()
+        fits = misfit <= most_misfit and misfits[own].mean() <= _ALONE * most_misfit
+        if fits and evidence.clarity[own].mean() >= _LEAST_WORD_CLARITY:
             labels[own] = worded.labels[own]
             words.append(word)
     return replace(worded, labels=labels, words=words)

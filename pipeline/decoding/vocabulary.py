@@ -77,9 +77,7 @@ class Vocabulary:
     def __call__(self) -> TreeSearch:
         """Start a search."""
         pruning = Pruning(_BEAM * self._language.weight, _MOST_HYPOTHESES)
-        return TreeSearch(
-            self._model, TokenSearch(self._language, pruning, self._start), self._finish, _LEAST_CLARITY
-        )
+        return TreeSearch(self._model, TokenSearch(self._language, pruning, self._start), self._finish)
 
     def _finish(self, heard: list[Heard], labels: Ints, _clock: Floats) -> Worded:
         settings = self._model.open_settings

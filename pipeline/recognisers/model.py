@@ -52,8 +52,8 @@ class OpenSettings:
     """The log probability of a pause, as the next two are of unknown speech."""
     first_unknown: float = -14.0
     next_unknown: float = -3.5
-    most_misfit: float = 1.2
-    """A word gives way to the free reading if its frames' log posteriors lie so far below that, on average."""
+    most_misfit: float = 0.28
+    """Words give way to the free reading if their mean log posterior lies so far below that one's."""
     visemes: Calibration | None = None
     """For the visemes of the words that were found. Without it they are judged as free ones are."""
     words: Calibration | None = None

@@ -66,7 +66,7 @@ bench: setup
 	@$(BIN)/visemic reproduce bench $(call output,out) $(force) $(call option,--clips,CLIPS) $(call argument,VIDEOS)
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import faulthandler
 import json
+import logging
 import random
 import resource
 import shutil
@@ -21,6 +22,7 @@ from visemic.data.label_files import read_labels, render_labels
 from visemic.data.language.grammar import read_grammar
 from visemic.data.language.inventory import Inventory, bundled_inventory
 from visemic.data.language.lexicon import Lexicon
+from visemic.data.language.ngrams import read_arpa
 
 CASES = 500
 MEMORY_BYTES, SECONDS_A_CASE = 3 << 30, 60
@@ -29,6 +31,8 @@ TEXTS = {
     "a.txt": "We’re at the café,\ngate 8.\n",
     "a.jsgf": "#JSGF V1.0;\ngrammar g;\npublic <a> = [please] (on | /2/ off {x})+ <b>;\n<b> = one | two;\n",
     "lexicon.dict": "zed Z EH1 D\nzoë(2)\t0.5\tZ OW IY\n",
+    "a.srt": "1\n00:00:01,000 --> 00:00:02,500\nANA: Gate 8 (sighs), $5 million.\n",
+    "a.arpa": "\\data\\\n\\1-grams:\n-1 go -0.5\n-2 home\n\\2-grams:\n-0.1 go home\n\\end\\\n",
     "visemes.tsv": "viseme\tphonemes\nPP\tb m\nuv\tq\tkk\n",
 }
 
@@ -51,14 +55,25 @@ def decode(path, **settings):
     assert all(0 <= viseme.confidence <= 1 for viseme in track)
 
 
+def prepare(path):
+    """The folder has the file's name, so that a refusal of either names it."""
+    (footage := path.parent / f"in-{path.name}").mkdir()
+    shutil.copy(path, footage)
+    visemic.prepare(footage, footage / "corpus", jobs=1, cache=False)
+
+
 def read(folder, path):
     labels = partial(read_labels, inventory=bundled_inventory())
     readers = {".align": labels, ".txt": labels, ".TextGrid": labels, ".jsgf": read_grammar}
     readers |= {".dict": Lexicon.read, ".tsv": Inventory.read, ".json": visemic.load_track}
+    readers |= {".srt": labels, ".arpa": read_arpa}
     if path.suffix == ".npz":
         decode(folder / ("a.wav" if "audio" in path.name else "a.mp4"), model=path)
+    elif path.suffix in readers:
+        readers[path.suffix](path)
     else:
-        readers.get(path.suffix, decode)(path)
+        uses = [decode, partial(decode, medium="both"), decode, prepare]
+        uses[int(path.name.partition("-")[0]) // len(list(folder.glob("*.*"))) % len(uses)](path)
 
 
 def flips(folder, cases, first=0):
@@ -85,6 +100,7 @@ def misshapen_models(folder, _cases):
 
 def run_capped(source, folder, *numbers):
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    logging.getLogger("visemic").addHandler(logging.NullHandler())
     (folder / "damaged").mkdir(exist_ok=True)
     for path in source(folder, *numbers):
         print(path.name, end=" ", flush=True)

@@ -29,17 +29,19 @@ class Trust:
     entropy of the sound's posteriors. The values were set on development talkers.
     """
 
-    least_agreement: float = -0.05
-    same_slope: float = 30.0
-    most_doubt: float = 0.75
+    least_agreement: float = 0.0
+    same_slope: float = 20.0
+    most_doubt: float = 0.85
     doubt_slope: float = 10.0
     agreement_slope: float = 6.0
     usual_agreement: float = 0.3
-    unclear_weight: float = 0.45
+    unclear_weight: float = 0.5
     """Of sound that is this mouth's but is not clear. Clear sound has 1."""
+    other_voice: float = 0.5
+    """In unclear sound, no posterior falls below this share of its prior."""
     lips_beside_sound: float = 0.5
-    lips_alone: float = 1.3
-    prior_power: float = 1.3
+    lips_alone: float = 0.7
+    prior_power: float = 1.0
     """The priors take the place of the weight that the sound loses, times this."""
 
 
@@ -82,7 +84,9 @@ def fused(
         own = (same * (trust.unclear_weight + (1 - trust.unclear_weight) * clear))[:, None]
         own = 1 - shown * (1 - own)  # with no face, the sound is all that there is
         lips = trust.lips_alone + (same * clear)[:, None] * (trust.lips_beside_sound - trust.lips_alone)
-        weighted = own * scores + (1 - own) * trust.prior_power * sound.unheard
+        # A second voice may be the one that is heard, so unclear sound can rule nothing out.
+        floor = np.log(trust.other_voice * shown * (1 - clear[:, None]) + 1e-30) + sound.unheard
+        weighted = own * np.logaddexp(scores, floor) + (1 - own) * trust.prior_power * sound.unheard
         weighted += lips / sound.calibration.sharpness * np.log(ratios)[:, sound.value_roots]
         readable = (frames.clarity > 0)[:, None] | (shown > 0)
         return np.hstack([weighted, np.maximum(own, FAINT) * readable], dtype=np.float32)[wanted]

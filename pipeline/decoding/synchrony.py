@@ -47,7 +47,11 @@ def shift_scores(heard: Floats, seen: Floats) -> Floats:
 def best_shift(scores: Floats, seconds: float, expected_offset: float = 0.0) -> Synchrony:
     """Choose among the `shift_scores` of so many seconds of picture."""
     best = int(np.argmax(scores - _COST_PER_FRAME * np.abs(SHIFTS - expected_offset * RATE_HZ)))
-    return Synchrony(float(SHIFTS[best] / RATE_HZ), float(scores[best] / seconds))
+    evidence = float(scores[best] / seconds)
+    # With so little, the best shift is only the one that hides most of the disagreement.
+    return Synchrony(
+        float(SHIFTS[best] / RATE_HZ) if evidence > LEAST_EVIDENCE / 2 else expected_offset, evidence
+    )
 
 
 def synchrony_of(heard: Floats, seen: Floats) -> Synchrony:

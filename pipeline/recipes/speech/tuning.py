@@ -30,7 +30,7 @@ from visemic.runtime.recording import Recording
 from visemic.training.tuning import Example, calibrated, climb, judged
 
 _BEAM = 12.0
-_PRIOR_POWER = 0.5
+_PRIOR_POWER = 0.2
 _REJECTION_PER_SECOND = 60.0
 
 
@@ -53,7 +53,7 @@ def untuned(card: Card, network: SoundNetwork, head: DelayNetwork, priors: Float
         head=head,
         log_priors=np.log(priors),
         prior_power=_PRIOR_POWER,
-        settings=OpenSettings(weight=3.5, symbol_penalty=-1.5),
+        settings=OpenSettings(weight=3.5, symbol_penalty=-3.0, most_misfit=0.25),
     )
 
 

@@ -95,6 +95,10 @@ def _class_of(kind: str) -> type[Model] | None:
         from visemic.recognisers.lips import LipModel
 
         return LipModel
+    if kind == "phrases":
+        from visemic.recognisers.phrases import PhraseModel
+
+        return PhraseModel
     if kind == "speech":
         from visemic.recognisers.speech import SpeechModel
 

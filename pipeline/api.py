@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from visemic.bundled import BUNDLED, check_medium
+from visemic.bundled import BUNDLED, check_medium, whisper_named
 from visemic.data.corpus import Corpus
 from visemic.data.errors import InputError, UsageError
 from visemic.data.files.disk import File
@@ -27,6 +27,7 @@ from visemic.runtime.workers import Workers, one_thread
 
 if TYPE_CHECKING:
     from visemic.labelling.evaluation import Evaluation
+    from visemic.labelling.preparation import Prepared
     from visemic.recognisers.model import Model
 
 log = logging.getLogger("visemic")
@@ -47,6 +48,7 @@ def decode(
     lexicon: File | None = None,
     nbest: int = 1,
     face: int | None = None,
+    stream: int | None = None,
     cache: bool = True,
 ) -> Track:
     """The visemes of a file, of RGB frames at `fps`, or of samples at `sample_rate`.
@@ -58,7 +60,7 @@ def decode(
     search instead, `free` searches none, and `transcribe` takes them from Whisper, or from the Whisper
     model that it names.
     """
-    recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face)
+    recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face, stream=stream)
     request = make_request(
         recording.path,
         model=model,
@@ -71,6 +73,7 @@ def decode(
         lexicon=lexicon,
         nbest=nbest,
         face=face,
+        stream=stream,
         cache=cache,
     )
     with one_thread():
@@ -91,6 +94,7 @@ def decode_all(
     lexicon: File | None = None,
     nbest: int = 1,
     face: int | None = None,
+    stream: int | None = None,
     exclude: File | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -122,6 +126,7 @@ def decode_all(
             lexicon=lexicon,
             nbest=nbest,
             face=face,
+            stream=stream,
             cache=cache,
         )
         requests |= dict.fromkeys(files.values(), request)
@@ -139,13 +144,14 @@ def stream(
     model: File | Model | None = None,
     medium: str | None = None,
     face: int | None = None,
+    stream: int | None = None,
 ) -> Iterator[Viseme | Gap]:
     """Visemes and gaps as they settle, from a pipe, or from frames or blocks of samples as they come."""
-    recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face)
+    recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face, stream=stream)
     if medium == "both":
         raise UsageError("--from both reads its input twice, so it needs a file")
     medium = recording.medium or medium
-    request = make_request(recording.path, model=model, medium=medium, free=True, face=face)
+    request = make_request(recording.path, model=model, medium=medium, free=True, face=face, stream=stream)
     decoder = request.decoder(recording.path)
 
     def follow() -> Iterator[Viseme | Gap]:
@@ -221,6 +227,28 @@ def adapt(
     )
 
 
+def prepare(
+    footage: File,
+    output: File,
+    *,
+    transcribe: bool | File = False,
+    lexicon: File | None = None,
+    force: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    cache: bool = True,
+) -> Prepared:
+    """Choose the cuts of raw footage that can be learned from, and list them in the corpus `output`.
+
+    Words come from each recording's script or subtitles, or else from the speech model or from Whisper.
+    """
+    from visemic.labelling.preparation import prepare_footage
+
+    opened, outputs = Corpus.open(footage, lexicon=lexicon, exclude=Path(output)), Outputs((lexicon,), force)
+    workers, whisper = Workers(jobs, scheduler), whisper_named(transcribe)
+    return prepare_footage(opened, Path(output), whisper, workers, Cache.open(cache), outputs)
+
+
 def align(
     corpus: File,
     output: File | None = None,
@@ -270,7 +298,7 @@ def evaluate(
         lexicon=lexicon,
         cache=cache,
     )
-    outcomes = list(decode_tasks([Task(clip.name, clip.path, request) for clip in opened.clips], workers))
+    outcomes = list(decode_tasks([Task.of(clip, request) for clip in opened.clips], workers))
     return score_outcomes(opened, outcomes, request, workers)
 
 

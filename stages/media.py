@@ -14,6 +14,7 @@ from av.stream import Disposition
 
 from visemic.data.errors import InputError
 from visemic.data.formats.native import MAX_SECONDS
+from visemic.data.segments import Span
 from visemic.stages.clock import Clock
 
 AnyStream = TypeVar("AnyStream", av.VideoStream, av.AudioStream)
@@ -24,6 +25,10 @@ _PRIMING_SECONDS = 0.05
 
 _MOST_REORDERED = 16
 _LENGTH_IN_HEADER = ("matroska,webm", "avi", "flv", "flac", "wv", "aiff", "au", "mxf")
+_WITHOUT_INDEX = ("mpeg", "mpegts", "mp3", "aac", "ac3", "avi")
+"""Seeking in these loses count of the time, so they are read from the start."""
+_RUN_UP_SECONDS = 1.0
+_ROUNDING_SECONDS = 0.002
 _READING_ERRORS = (av.FFmpegError, OSError, IndexError, EOFError)
 
 # Playlists, concat scripts and image sequences are absent: they name other files or URLs.
@@ -75,15 +80,6 @@ def open_media(path: Path, *, looking: bool = False) -> Iterator[InputContainer]
         yield container
 
 
-def has_mark(path: Path, mark: str) -> bool:
-    """Whether this is a video that we wrote with that comment."""
-    with suppress(InputError):
-        if path.is_file():
-            with open_media(path, looking=True) as container:
-                return container.metadata.get("comment") == mark
-    return False
-
-
 def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:
     if not isinstance(error, av.FFmpegError) and error.errno != 22:
         return error.strerror or str(error)
@@ -93,15 +89,25 @@ def _why_unreadable(path: Path, error: av.FFmpegError | OSError) -> str:
 
 
 def picture_stream(container: InputContainer) -> av.VideoStream | None:
-    """The moving picture that a player would show. Cover art is not one."""
-    return _default(
-        [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-    )
+    """The moving picture that a player would show."""
+    return _default(moving_pictures(container))
+
+
+def moving_pictures(container: InputContainer) -> list[av.VideoStream]:
+    """Cover art is not one."""
+    return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
 
 
 def sound_stream(container: InputContainer) -> av.AudioStream | None:
     """The sound track that a player would play."""
     return _default(container.streams.audio)
+
+
+def numbered(path: Path, streams: Sequence[AnyStream], number: int, kind: str) -> AnyStream:
+    """One of the file's pictures or sound tracks, counting from 1."""
+    if number > len(streams):
+        raise InputError(path, f"has no {kind} {number}; it has {len(streams)}")
+    return streams[number - 1]
 
 
 def _default(streams: Sequence[AnyStream]) -> AnyStream | None:
@@ -135,6 +141,20 @@ def decoded_frames(
         warnings.append(f"damaged data at {damage[0]:.2f} s; read past it")
 
 
+def frames_within(
+    path: Path, container: InputContainer, stream: Any, span: Span
+) -> Iterator[tuple[Any, float]]:
+    """As `decoded_frames`, up to the end of `span`. Times count from its start, so some are negative."""
+    start, end = span
+    if start > 2 * _RUN_UP_SECONDS and container.format.name not in _WITHOUT_INDEX:
+        with suppress(*_READING_ERRORS):
+            container.seek(round((origin_seconds(container) + start - _RUN_UP_SECONDS) * av.time_base))
+    for frame, time in decoded_frames(path, container, stream, []):
+        if time >= end - _ROUNDING_SECONDS:
+            break
+        yield frame, time - start
+
+
 def picture_seconds(stream: Any) -> float:
     """How long a picture of the stream usually lasts."""
     return min(1 / float(getattr(stream, "guessed_rate", None) or 25), 1.0)
@@ -154,7 +174,7 @@ def seconds_of(container: InputContainer) -> float:
 def _frames(container: InputContainer, stream: Any, note_damage: Callable[[], None]) -> Iterator[Any]:
     stored_order = stream.type == "video" and container.format.name == "avi"
     numbers: list[int] = []
-    for packet in _packets(container, stream, note_damage):
+    for packet in read_packets(container, stream, note_damage):
         if stored_order and packet.size and packet.dts is not None:
             numbers.append(packet.dts)
         try:
@@ -176,7 +196,9 @@ def _number_as_shown(frames: list[Any], numbers: list[int]) -> None:
         frame.pts = numbers.pop(0) if numbers else None
 
 
-def _packets(container: InputContainer, stream: Any, note_damage: Callable[[], None]) -> Iterator[av.Packet]:
+def read_packets(
+    container: InputContainer, stream: Any, note_damage: Callable[[], None]
+) -> Iterator[av.Packet]:
     """Most readers end quietly where a file was cut, so what was read is compared with the header."""
     count, end, padding = 0, 0.0, 0.0
     try:

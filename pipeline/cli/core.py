@@ -60,6 +60,9 @@ def decode(
     face: Annotated[
         int | None, Option(min=1, metavar="N", help="From the left. Default: the speaker.")
     ] = None,
+    stream: Annotated[
+        int | None, Option(min=1, metavar="N", help="Read the Nth picture or sound track, not the default.")
+    ] = None,
     fps: Annotated[float | None, Option(help="The frame rate of moho, opentoonz and curves.")] = None,
     hold: Annotated[float | None, Option(metavar="SECONDS", help="The shortest Rhubarb shape.")] = None,
     force: Force = False,
@@ -96,6 +99,7 @@ def decode(
         lexicon=lexicon,
         nbest=nbest,
         face=face,
+        stream=stream,
         jobs=jobs,
         scheduler=scheduler,
         cache=not no_cache,
@@ -182,6 +186,36 @@ def adapt(
     with outputs.draft(output, corpus) as draft:
         adapted.save(draft)
     log.info("Wrote %s", output)
+
+
+def prepare(
+    footage: Annotated[Path, Argument(help="A folder of long or short recordings, with or without scripts.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="CORPUS", help="The folder to write.")],
+    transcribe: Transcribe = False,
+    whisper: Whisper = None,
+    lexicon: LexiconFile = None,
+    force: Force = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    no_cache: NoCache = False,
+) -> None:
+    """Cut raw footage into a corpus for train, adapt and evaluate. No video is copied.
+
+    Example: visemic prepare footage -o corpus
+    """
+    from visemic import api
+
+    prepared = api.prepare(
+        footage,
+        output,
+        transcribe=whisper or transcribe,
+        lexicon=lexicon,
+        force=force,
+        jobs=jobs,
+        scheduler=scheduler,
+        cache=not no_cache,
+    )
+    print(prepared.summary())
 
 
 def align(
@@ -295,4 +329,4 @@ def pipeline(
     print(run.summary)
 
 
-COMMANDS = (decode, pipeline, train, adapt, align, evaluate)
+COMMANDS = (decode, pipeline, prepare, train, adapt, align, evaluate)

@@ -136,7 +136,6 @@ def test_a_list_of_sentences_that_were_not_said_still_gives_ten(lenient):
     assert texts[0] == "father show" and len(set(texts)) == 10 and set(texts) <= set(phrases)
 
 
-@pytest.mark.xfail(strict=True, reason="the words that could follow a better sentence crowd a runner-up out")
 def test_the_ten_best_of_a_large_loop_need_no_copy_of_it_for_each_word(lenient, tmp_path, monkeypatch):
     rng, sizes, build = random.Random(0), [], words.word_graph
     syllables = [
@@ -156,3 +155,8 @@ def test_the_ten_best_of_a_large_loop_need_no_copy_of_it_for_each_word(lenient, 
     options = {"grammar": tmp_path / "a.jsgf", "lexicon": tmp_path / "a.dict", "nbest": 10}
     track = visemic.decode(say(["father", "show"])[0], sample_rate=16_000, model=lenient, **options)
     assert len({reading.text for reading in track.nbest}) == 10 and max(sizes) < 500_000
+
+
+def test_a_binary_format_is_written_as_bytes(lines, cli):
+    assert cli("decode", "lines/ana/more.wav", "-f", "gltf", "-f", "arkit", "--fps", 25).code == 0
+    assert Path("out/more.glb").read_bytes().startswith(b"glTF")

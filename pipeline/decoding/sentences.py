@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from visemic.data.arrays import Floats
+from visemic.data.errors import UsageError
 from visemic.data.frames import Frames
 from visemic.data.language.grammar import Grammar
 from visemic.data.segments import Reading
-from visemic.decoding.free import FreeLoop, trial_of
+from visemic.decoding.free import HOPELESS_RATIO, FreeLoop, trial_of
 from visemic.decoding.worded import POOR_FIT, FoundWord, Pronouncer, Unfit, Worded, frame_labels
 from visemic.decoding.words import WordGraph
 from visemic.models.search import BestPath, Pruning
@@ -30,12 +31,22 @@ class Sentences:
     """A model with a grammar's graph. Calling it starts a search.
 
     With `forced`, the grammar is one sentence that is known to be said, and it is never rejected.
+    A `threshold` is the least probability that is accepted, in place of the model's own rule.
     """
 
     def __init__(
-        self, model: Model, grammar: Grammar, pronounce: Pronouncer, *, forced: bool = False, nbest: int = 1
+        self,
+        model: Model,
+        grammar: Grammar,
+        pronounce: Pronouncer,
+        *,
+        forced: bool = False,
+        nbest: int = 1,
+        threshold: float | None = None,
     ) -> None:
-        self.model, self.forced, self.nbest = model, forced, nbest
+        if threshold is not None and not model.calibration.sentences:
+            raise UsageError("this model gives a sentence no probability, so it takes no --threshold")
+        self.model, self.forced, self.nbest, self.threshold = model, forced, nbest, threshold
         pronunciations = {word: pronounce(word) for word in grammar.words}
         self.graph = WordGraph(model.word_hmms, grammar, pronunciations.__getitem__)
         self.rival = FreeLoop(model, model.rival_hmms) if model.rival_hmms else None
@@ -75,7 +86,7 @@ class SentenceSearch:
         if not sentence:
             if forced:
                 raise Unfit("the transcript cannot be made to fit it")
-            return Worded(None, rejected=True, warnings=warnings)
+            return Worded(None, nbest=self._lost_readings(free), rejected=True, warnings=warnings)
         fits, probability = self._weigh(sentence, free)
         nbest = self._readings(sentence, probability) if self._sentences.nbest > 1 else ()
         if not (fits or forced):
@@ -100,8 +111,16 @@ class SentenceSearch:
         if calibration and not self._sentences.forced:
             log_choices = self._graph.log_choices(len(self._graph.words_on(sentence)))
         trial = trial_of(sentence, rival, free, self._model.frame_rate_hz, log_choices)
-        accepted = trial.ratio <= self._model.rejection_per_second
-        return accepted, calibration.probability(trial) if calibration else None
+        probability = calibration.probability(trial) if calibration else None
+        threshold = self._sentences.threshold
+        if threshold is None or probability is None:
+            return trial.ratio <= self._model.rejection_per_second, probability
+        return probability >= threshold and trial.ratio < HOPELESS_RATIO, probability
+
+    def _lost_readings(self, free: BestPath) -> tuple[Reading, ...]:
+        """The n best where the beam dropped every sentence, from a search that insists on one."""
+        sentence = self._runner_up(self._graph) if self._sentences.nbest > 1 else None
+        return self._readings(sentence, self._weigh(sentence, free)[1]) if sentence else ()
 
     def _readings(self, best: BestPath, probability: float | None) -> tuple[Reading, ...]:
         """Each next-best sentence is the best in the grammar less those already found."""

@@ -20,21 +20,20 @@ from visemic.recognisers.model import require_shape
 from visemic.recognisers.utterances import FLOW, PAUSE_SECONDS, Utterance
 
 THRESHOLD = 0.58
-"""A less likely phrase is rejected. It keeps 85% of the development phrases, with 12 enrolled from 3 takes."""
+"""A less likely phrase is rejected. On the development clips it keeps 85%, with 12 phrases of 3 takes."""
 PAUSE_RANGE_SECONDS = (0.4, 3.0)
 CUES = {
-    "recorded": 0.0,
-    "recorded: log of the number of phrases": 0.0,
-    "nearest distance": 0.0,
-    "distance beyond the nearest": 0.0,
-    "the same, for each take": 0.0,
-    "one over the takes": 0.0,
-    "brevity": 0.0,
-    "spread": 0.0,
-    "scarcity": 0.0,
-    "typed": 0.0,
-    "typed: log of the number of phrases": 0.0,
-    "typed distance": 0.0,
+    "recorded": 11.44,
+    "log of the number of phrases": -0.57,
+    "nearest distance": -25.56,
+    "distance beyond the nearest": -39.6,
+    "distance beyond, over the takes": 9.44,
+    "spread": 7.2,
+    "scarcity": 5.68,
+    "typed": 4.37,
+    "typed, log of the number of phrases": -0.43,
+    "typed, nearest distance": -2.79,
+    "typed, distance beyond the nearest": -1.57,
 }
 """Each cue's weight, as `visemic reproduce phrases` fits it. Their order is that of a model file."""
 
@@ -45,7 +44,7 @@ _SMOOTHING_FRAMES = 0.7
 _SHRINKAGE = 3.0
 """Whitening adds the mean variance this many times to each, since a few takes give a poor covariance."""
 _SLACK_FRAMES, _SKIP_COST = 5, 0.5
-_WORST_TYPED_COST = 5.0
+_WORST_TYPED_COST = 8.0
 _USUAL_SPREAD, _USUAL_SPREAD_PAIRS = 0.42, 2
 """The distance between takes of one phrase, and how many of the person's own pairs it counts for."""
 _MOST_PAIRS = 6
@@ -104,40 +103,49 @@ class Phrasebook:
 
     def cues(self, utterance: Utterance) -> Floats:
         """(phrases, CUES) what has a say in each phrase's odds."""
-        distances = self.distances(utterance.features)
-        nearest, brevity = distances.min(), len(utterance.features) ** -0.5
-        log_size = np.log(len(self.entries))
+        recorded, typed = self.distances(utterance.features), self._typed_distances(utterance.log_posteriors)
+        log_size, root_length = np.log(len(self.entries)), np.sqrt(len(utterance.features))
         rows = []
-        for entry, distance in zip(self.entries, distances, strict=True):
+        for place, entry in enumerate(self.entries):
             if entry.takes:
+                beyond = recorded[place] - recorded.min()
                 cues = {
                     "recorded": 1,
-                    "recorded: log of the number of phrases": log_size,
-                    "nearest distance": nearest,
-                    "distance beyond the nearest": distance - nearest,
-                    "the same, for each take": (distance - nearest) / len(entry.takes),
-                    "one over the takes": 1 / len(entry.takes),
-                    "brevity": brevity,
-                    "spread": self._spread,
+                    "log of the number of phrases": log_size,
+                    "nearest distance": recorded.min(),
+                    "distance beyond the nearest": beyond,
+                    "distance beyond, over the takes": beyond / len(entry.takes),
+                    "spread": self.spread,
                     "scarcity": self._scarcity,
                 }
             else:
                 cues = {
                     "typed": 1,
-                    "typed: log of the number of phrases": log_size,
-                    "typed distance": _typed_distance(utterance.log_posteriors, entry.visemes),
+                    "typed, log of the number of phrases": log_size,
+                    "typed, nearest distance": typed.min(),
+                    "typed, distance beyond the nearest": (typed[place] - typed.min()) * root_length,
                 }
             rows.append([cues.get(name, 0) for name in CUES])
         return np.array(rows)
 
     def distances(self, features: Floats) -> Floats:
-        """(phrases,) the mean distance from some features to each one's takes. With no takes it is infinite."""
+        """(phrases,) the mean distance from some features to each one's takes. With none it is infinite."""
         distances = np.full(len(self.entries), np.inf)
         if self._whitenings:
             frames = self._embed(features)
             for place, templates in enumerate(self._templates):
                 if templates:
                     distances[place] = np.mean([_distance(frames, template) for template in templates])
+        return distances
+
+    def _typed_distances(self, log_posteriors: Floats) -> Floats:
+        """A viseme's state costs as much as it is less likely than the frame's best state."""
+        costs = np.minimum(log_posteriors.max(axis=1, keepdims=True) - log_posteriors, _WORST_TYPED_COST)
+        by_viseme = costs.reshape(len(costs), -1, STATES)
+        distances = np.full(len(self.entries), np.inf)
+        for place, entry in enumerate(self.entries):
+            if not entry.takes:
+                distances[place] = warped_distance(by_viseme[:, entry.visemes].reshape(len(costs), -1))
         return distances
 
     @cached_property
@@ -161,7 +169,7 @@ class Phrasebook:
         return [[self._embed(take.features) for take in entry.takes] for entry in self.entries]
 
     @cached_property
-    def _spread(self) -> float:
+    def spread(self) -> float:
         """How far apart this person's takes of one phrase are. Someone who varies more is allowed more."""
         pairs = (pair for own in self._templates for pair in islice(combinations(own, 2), _MOST_PAIRS))
         distances = [_distance(*pair) for pair in pairs]
@@ -191,10 +199,3 @@ def _unit(vectors: Floats) -> Floats:
 
 def _distance(frames: Floats, template: Floats) -> float:
     return warped_distance(1 - frames @ template.T, _SLACK_FRAMES, _SKIP_COST)
-
-
-def _typed_distance(log_posteriors: Floats, visemes: tuple[int, ...]) -> float:
-    """Each viseme's middle state costs as much as it is less likely than the frame's best state."""
-    states = STATES * np.array(visemes) + STATES // 2
-    costs = log_posteriors.max(axis=1, keepdims=True) - log_posteriors[:, states]
-    return warped_distance(np.minimum(costs, _WORST_TYPED_COST))

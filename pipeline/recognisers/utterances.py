@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -37,9 +37,11 @@ FLOW = slice(int(GROUPS[2]), int(GROUPS[3]))
 
 _LEAST_CHANGE = 0.35
 """The mouth is moving if the encoder's features change by so many standard deviations in a pair of frames."""
-_LEAST_SPEECH = 0.3
+_LEAST_SPEECH = 0.5
 _CLEAR_SPEECH, _SYLLABLE_FRAMES = 0.9, 6
 """A smile or a chew is a little like speech throughout, but has no syllable that is this surely speech."""
+_BREAK_SECONDS, _TWITCH_SECONDS = 0.19, 0.17
+"""A burst that is no longer than a twitch, as a cut in the video is, neither starts nor ends an utterance."""
 _MARGIN_SECONDS = 0.2
 
 
@@ -113,32 +115,49 @@ def _judge(encoder: Encoder, frames: Frames, wanted: slice) -> Floats:
     return np.column_stack([syllables, active, moving[ahead].any(axis=1)])
 
 
+@dataclass
+class _Burst:
+    """Active frames with hardly a break between them."""
+
+    start: float
+    end: float
+    clear_speech: bool = False
+
+
 class _Endpointer:
-    """Groups the active frames that no pause parts, and keeps the groups that hold clear speech."""
+    """Groups the bursts that no pause parts, and keeps the groups that hold clear speech."""
 
     def __init__(self, pause_seconds: float, look_ahead_seconds: float) -> None:
         self._pause_seconds, self._look_ahead_seconds = pause_seconds, look_ahead_seconds
-        self.start = self._end = np.inf
-        """Of the open group. They are infinite while there is none."""
-        self._spoke = False
+        self._bursts: list[_Burst] = []
+
+    @property
+    def start(self) -> float:
+        """Of the open group. It is infinite while there is none."""
+        return self._bursts[0].start if self._bursts else np.inf
 
     def push(self, block: Frames) -> Iterator[Span]:
         rows = zip(block.times.tolist(), block.ends.tolist(), block.values.tolist(), strict=True)
         for start, end, (syllable, active, moves_soon) in rows:
+            if active and (not self._bursts or start - self._bursts[-1].end > _BREAK_SECONDS):
+                self._bursts.append(_Burst(start, end))
+            if not self._bursts:
+                continue
+            last = self._bursts[-1]
+            last.clear_speech |= syllable >= _CLEAR_SPEECH
             if active:
-                self.start, self._end = min(self.start, start), end
-            self._spoke |= self.start < end and syllable >= _CLEAR_SPEECH
+                last.end = end
             # Frames ahead are not yet judged, but if none of them moves then none can be active.
             rested_until = end if moves_soon else end + self._look_ahead_seconds
-            paused = not active and rested_until - self._end >= self._pause_seconds - 1e-6
+            paused = not active and rested_until - last.end >= self._pause_seconds - 1e-6
             if paused or end - self.start >= LONGEST_SECONDS:
                 yield from self.close()
 
     def close(self) -> Iterator[Span]:
-        if self._spoke:
-            yield self.start, self._end
-        self.start = self._end = np.inf
-        self._spoke = False
+        bursts = [burst for burst in self._bursts if burst.end - burst.start > _TWITCH_SECONDS]
+        self._bursts = []
+        if any(burst.clear_speech for burst in bursts):
+            yield bursts[0].start, bursts[-1].end
 
 
 def _describe(encoder: Encoder, mouths: Frames, span: Span) -> Utterance:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,13 @@ from visemic.recognisers.lips import LipModel
 from visemic.recognisers.model import Model
 from visemic.recognisers.phrasebook import PAUSE_RANGE_SECONDS, Entry, Phrasebook, Take
 from visemic.recognisers.phrases import PhraseModel
-from visemic.recognisers.utterances import LONGEST_SECONDS, Utterance, encoder_of, find_utterances
+from visemic.recognisers.utterances import (
+    LONGEST_SECONDS,
+    PAUSE_SECONDS,
+    Utterance,
+    encoder_of,
+    find_utterances,
+)
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers
@@ -31,12 +38,12 @@ log = logging.getLogger("visemic")
 
 
 def enrol_phrases(
-    folder: Path, lips: Model, *, pause_seconds: float, workers: Workers, cache: Cache
+    folder: Path, lips: Model, pause_seconds: float | None, *, workers: Workers, cache: Cache
 ) -> PhraseModel:
     """A take or a phrase that cannot be used is logged and left out."""
     encoder = encoder_of(lips)
     assert isinstance(lips, LipModel)
-    check_pause(pause_seconds)
+    pause_seconds = checked_pause(pause_seconds)
     subfolders = phrase_folders(folder)
     if not subfolders:
         raise InputError(folder, "holds no phrases; make a subfolder for each, and put its takes in it")
@@ -49,7 +56,7 @@ def enrol_phrases(
         if isinstance(result, VisemicError):
             log.error("%s", result)
         else:
-            takes[text].append(Take(path.relative_to(folder).as_posix(), result.features))
+            takes[text].append(replace(result, name=path.relative_to(folder).as_posix()))
 
     entries = []
     recorded = {text for text, _ in files}
@@ -65,11 +72,14 @@ def enrol_phrases(
     return PhraseModel.of(lips, Phrasebook(tuple(entries), pause_seconds))
 
 
-def check_pause(pause_seconds: float) -> None:
-    """Raise UsageError unless a pause of this length can end a phrase."""
+def checked_pause(pause_seconds: float | None) -> float:
+    """The pause that ends a phrase, or for None the usual one. Raises UsageError if it is out of range."""
+    if pause_seconds is None:
+        return PAUSE_SECONDS
     least, most = PAUSE_RANGE_SECONDS
     if not least <= pause_seconds <= most:
         raise UsageError(f"the pause is {pause_seconds:g} s; wanted {least:g} to {most:g}")
+    return pause_seconds
 
 
 def entry_of(text: str, takes: Sequence[Take]) -> Entry | None:

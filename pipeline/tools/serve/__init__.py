@@ -1,0 +1,1 @@
+"""The local page that learns a person's phrases from their camera, and speaks them."""

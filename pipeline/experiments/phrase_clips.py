@@ -12,7 +12,6 @@ import numpy as np
 from visemic.data.corpus import Clip
 from visemic.data.errors import InputError
 from visemic.data.frames import Frames, join
-from visemic.data.segments import Word
 from visemic.recognisers.encoder import Encoder
 from visemic.recognisers.front_end import mouths_of
 from visemic.recognisers.phrasebook import Phrasebook
@@ -49,17 +48,15 @@ def draw_phrasebook(
     return Phrasebook(tuple(filter(None, entries))), unused
 
 
-def phrase_samples(encoder: Encoder, cache: Cache, places: Sequence[slice], clip: Clip) -> list[Sample]:
-    """Cut out the words at each of these places in the clip's sentence."""
+def phrase_samples(encoder: Encoder, cache: Cache, place: slice, clip: Clip) -> list[Sample]:
+    """Cut out the words at this place in the clip's sentence."""
     labels = clip.labels()
     if not labels or not labels.timed_words:
         raise InputError(clip.path, "has no timed words")
     mouths, rng = _mouths(encoder, cache, clip.path), _rng(clip)
-    phrases: list[Sequence[Word]] = [labels.timed_words[place] for place in places]
-    return [
-        _sample(encoder, " ".join(w.word for w in words), _still(mouths, words[0].start, words[-1].end, rng))
-        for words in phrases
-    ]
+    words = labels.timed_words[place]
+    text = " ".join(word.word for word in words)
+    return [_sample(encoder, text, _still(mouths, words[0].start, words[-1].end, rng))]
 
 
 def unrelated_samples(encoder: Encoder, cache: Cache, clip: Clip) -> list[Sample]:

@@ -86,7 +86,9 @@ class Vocabulary:
             for word, symbols, edges in heard
             if word >= 0 and any(symbols)
         ]
-        return Worded(labels, words, viseme_calibration=settings.visemes, word_calibration=settings.words)
+        return Worded(
+            labels, words, guessed=True, viseme_calibration=settings.visemes, word_calibration=settings.words
+        )
 
 
 def language_of(
@@ -106,6 +108,7 @@ def language_of(
         first_unknown=float(settings.first_unknown),
         next_unknown=float(settings.next_unknown),
         forgets=False,
+        end=NOTHING,
         cues=np.zeros((0, 2)),
     )
 

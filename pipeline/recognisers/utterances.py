@@ -37,6 +37,8 @@ FLOW = slice(int(GROUPS[2]), int(GROUPS[3]))
 
 _LEAST_CHANGE = 0.35
 """The mouth is moving if the encoder's features change by so many standard deviations in a pair of frames."""
+_BRISK_CHANGE = 0.9
+"""Speech soon changes them this much, where a swaying head seldom does."""
 _LEAST_SPEECH = 0.5
 _CLEAR_SPEECH, _SYLLABLE_FRAMES = 0.9, 6
 """A smile or a chew is a little like speech throughout, but has no syllable that is this surely speech."""
@@ -103,16 +105,17 @@ def _judge(encoder: Encoder, frames: Frames, wanted: slice) -> Floats:
     """The head takes a mouth that has stopped while open for speech, so an active frame must also move."""
     places = np.arange(frames.size)
     earlier = np.maximum(places - PAIR, 0)
-    change = (frames.values - frames.values[earlier]) * encoder.head.scales
-    moving = (np.sqrt(np.square(change).mean(axis=1)) > _LEAST_CHANGE) & frames.found & frames.found[earlier]
+    differences = (frames.values - frames.values[earlier]) * encoder.head.scales
+    change = np.sqrt(np.square(differences).mean(axis=1)) * (frames.found & frames.found[earlier])
     ahead = np.minimum(places[wanted, None] + np.arange(1, _look_ahead(encoder) + 1), frames.size - 1)
+    moves_soon = (change[ahead] > _BRISK_CHANGE).any(axis=1)
 
     judged = slice(wanted.start - encoder.delay - (_SYLLABLE_FRAMES - 1), wanted.stop - encoder.delay)
     posteriors = softmax(encoder.head.score_padded(frames.values, judged), axis=1)
     speech = posteriors[:, STATES:].sum(axis=1)
     syllables = np.convolve(speech, np.full(_SYLLABLE_FRAMES, 1 / _SYLLABLE_FRAMES), "valid")
-    active = moving[wanted] & (speech[_SYLLABLE_FRAMES - 1 :] > _LEAST_SPEECH)
-    return np.column_stack([syllables, active, moving[ahead].any(axis=1)])
+    active = (change[wanted] > _LEAST_CHANGE) & (speech[_SYLLABLE_FRAMES - 1 :] > _LEAST_SPEECH)
+    return np.column_stack([syllables, active, moves_soon])
 
 
 @dataclass
@@ -147,7 +150,7 @@ class _Endpointer:
             last.clear_speech |= syllable >= _CLEAR_SPEECH
             if active:
                 last.end = end
-            # Frames ahead are not yet judged, but if none of them moves then none can be active.
+            # Frames ahead are not yet judged, but speech does not resume without a brisk movement.
             rested_until = end if moves_soon else end + self._look_ahead_seconds
             paused = not active and rested_until - last.end >= self._pause_seconds - 1e-6
             if paused or end - self.start >= LONGEST_SECONDS:

@@ -19,8 +19,9 @@ def mouthing():
     def draw(*names, seed=0, rest=0.7):
         visemes, ends, clock = [], [], 0.0
         for number, name in enumerate(names):
-            for viseme in plan_speech(SAID.get(name, name), seed + number):
-                seconds = viseme.end - viseme.start if viseme.id else rest
+            plan = plan_speech(SAID.get(name, name), seed + number).visemes
+            for viseme in plan:
+                seconds = rest if viseme in (plan[0], plan[-1]) else viseme.end - viseme.start
                 visemes.append(visemic.Viseme(clock, clock + seconds, viseme.id, viseme.name))
                 clock += seconds
             ends.append(clock - rest + CLOSING_SECONDS)

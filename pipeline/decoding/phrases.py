@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
@@ -24,6 +25,9 @@ from visemic.stages.quality import watch_quality
 READINGS = 3
 """How many readings a phrase has, unless more or fewer are asked for."""
 _BLOCK_PICTURES = 100
+_ABSENCE_SECONDS = 3.0
+
+log = logging.getLogger("visemic")
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +121,7 @@ def follow_phrases(decoder: Decoder, recording: Recording) -> Iterator[Phrase]:
     """Each enrolled phrase, or each sentence of the decoder's grammar, at the pause after it."""
     encoder, model = encoder_of(decoder.model), decoder.model
     assert isinstance(model, LipModel)
-    mouths = _mouths(model, recording, Cache())
+    mouths = _watch_for_absence(_mouths(model, recording, Cache()), recording)
     if isinstance(decoder, PhraseDecoder):
         yield from decoder.phrases_in(mouths)
         return
@@ -129,6 +133,18 @@ def follow_phrases(decoder: Decoder, recording: Recording) -> Iterator[Phrase]:
         text = None if track.rejected else " ".join(word.word for word in track.words)
         probability = track.nbest[0].probability if track.nbest else 0.0
         yield Phrase(utterance.start, utterance.end, text, probability, track.rejected, track.nbest)
+
+
+def _watch_for_absence(mouths: Iterable[Frames], recording: Recording) -> Iterator[Frames]:
+    """Live phrases have no gaps to show, so a camera that sees nobody would otherwise seem merely quiet."""
+    last_seen, warned = 0.0, False
+    for block in mouths:
+        if block.found.any():
+            last_seen, warned = block.ends[-1], False
+        elif not warned and block.ends[-1] - last_seen >= _ABSENCE_SECONDS:
+            log.warning("%s: no face in view since %.0f s", recording.path, last_seen)
+            warned = True
+        yield block
 
 
 def _mouths(model: LipModel, recording: Recording, cache: Cache) -> Iterable[Frames]:

@@ -85,7 +85,8 @@ class Library:
     def add_take(self, text: str, write: Callable[[Path], None], replacing: str | None = None) -> str:
         """Keep the video that `write` fills, and give its name. An old take goes only if this one is good."""
         subfolder = self._subfolder(text)
-        if len(self._files[text]) >= MAX_TAKES and not replacing:
+        replaced = [path for path in self._files[text] if path.name == replacing]
+        if len(self._files[text]) - len(replaced) >= MAX_TAKES:
             raise UsageError(f"That phrase has {MAX_TAKES} takes, which is the limit. Delete one first.")
         path = subfolder / f"take-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.mkv"
         with atomic(path) as draft:
@@ -93,9 +94,8 @@ class Library:
         if isinstance(self._read(path), InputError):
             self._forget(path)
             raise UsageError("That take was not clear enough to keep. Please try again.")
-        for old in self._files[text]:
-            if old.name == replacing:
-                self._forget(old)
+        for old in replaced:
+            self._forget(old)
         self._refresh()
         return path.name
 

@@ -29,7 +29,7 @@ from visemic.recognisers.utterances import (
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
 from visemic.runtime.workers import Workers
-from visemic.training.phrases.folder import phrase_folders, takes_in
+from visemic.training.phrases.folder import is_empty, loose_takes, phrase_folders, takes_in
 
 _STRAY_SHARE = 0.5
 """Beside a take's longest utterance, one that is shorter than this share of it is a stray movement."""
@@ -47,6 +47,8 @@ def enrol_phrases(
     subfolders = phrase_folders(folder)
     if not subfolders:
         raise InputError(folder, "holds no phrases; make a subfolder for each, and put its takes in it")
+    for path in loose_takes(folder):
+        log.warning("%s", InputError(path, "is in no phrase's subfolder, so it is left out"))
     files = [(text, path) for text, subfolder in subfolders.items() for path in takes_in(subfolder)]
     read = partial(read_take, encoder, pause_seconds, cache)
     results = workers.map(read, [path for _, path in files], "Enrolling")
@@ -59,10 +61,9 @@ def enrol_phrases(
             takes[text].append(replace(result, name=path.relative_to(folder).as_posix()))
 
     entries = []
-    recorded = {text for text, _ in files}
     for text, subfolder in subfolders.items():
-        if text in recorded and not takes[text]:
-            log.error("%s", InputError(subfolder, "is left out, as none of its takes can be used"))
+        if not takes[text] and not is_empty(subfolder):
+            log.error("%s", InputError(subfolder, "is left out, as it holds no video that can be used"))
         elif entry := entry_of(text, takes[text]):
             entries.append(entry)
         else:

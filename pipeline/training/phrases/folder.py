@@ -12,6 +12,7 @@ from visemic.data.files.disk import file_errors
 from visemic.data.files.folders import VIDEO_SUFFIXES, find_files
 
 _LITTER = re.compile(r"\..*|__MACOSX|@eaDir|\$RECYCLE\.BIN", re.DOTALL)
+_WINDOWS_FILES = ("Thumbs.db", "desktop.ini")
 _UNSAFE = re.compile(
     r'[%/\\:*?"<>|]|^[._@$]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)).', re.IGNORECASE
 )
@@ -42,6 +43,19 @@ def phrase_folders(folder: Path) -> dict[str, Path]:
             raise InputError(path, f"names the same phrase as {found[text].name}; join the two folders")
         found[text] = path
     return found
+
+
+def is_empty(subfolder: Path) -> bool:
+    """Whether it holds nothing but what a file manager leaves behind."""
+    with file_errors(subfolder):
+        return all(
+            _LITTER.fullmatch(path.name) or path.name in _WINDOWS_FILES for path in subfolder.iterdir()
+        )
+
+
+def loose_takes(folder: Path) -> list[Path]:
+    """The videos that lie in no phrase's subfolder."""
+    return [path for path in takes_in(folder) if path.parent == folder]
 
 
 def takes_in(subfolder: Path) -> list[Path]:

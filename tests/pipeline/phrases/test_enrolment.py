@@ -72,6 +72,9 @@ def test_what_cannot_be_used_gets_a_line_and_costs_nothing_else(mine, mouthing, 
     (mine / "broken").mkdir()
     (mine / "broken/empty.mp4").touch()
     (mine / "xq9z").mkdir()
+    (mine / "notes").mkdir()
+    (mine / "notes/monday.txt").touch()
+    shutil.copy(mine / "k7/1.mp4", mine / "loose.mp4")
     result = cli("enrol", mine, "-o", "me.npz", "-j", 1)
     assert result.code == 1
     for line in (
@@ -80,6 +83,8 @@ def test_what_cannot_be_used_gets_a_line_and_costs_nothing_else(mine, mouthing, 
         "empty.mp4: the file is empty",
         "broken: is left out",
         "xq9z: holds no video",
+        "notes: is left out",
+        "loose.mp4: is in no phrase's subfolder",
     ):
         assert line in result.err
     assert texts_of("me.npz") == {"50% off": 2, "k7": 2, "مرحبا": 2}
@@ -91,7 +96,8 @@ def test_wrong_requests_are_refused(mine, cli):
     assert Path("theirs.npz").read_text() == "precious"
     assert "holds no phrases" in cli("enrol", mine / "k7", "-o", "me.npz").err
     assert cli("enrol", mine, "-o", "me.npz", "--pause", 0.01).code == 2
-    assert cli("enrol", mine, "-o", "me.npz", "--model", BUNDLED["audio"]).code == 2
+    with pytest.raises(visemic.UsageError, match="has an encoder"):
+        visemic.enrol(mine, model=replace(visemic.load_model(BUNDLED["video"]), encoder=None))
     assert not Path("me.npz").exists()
 
 

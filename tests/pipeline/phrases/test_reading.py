@@ -66,6 +66,11 @@ def test_a_pipe_gives_lines_of_json_or_of_text(enrolled, three_file, tmp_path, c
     assert [word["word"] for word in json.loads("".join(piped("-f", "json")))["words"]] == ORDER
 
 
+def test_a_camera_that_sees_nobody_says_so_once(enrolled, caplog):
+    assert not list(visemic.stream(np.full((70, 64, 64, 3), 128, np.uint8), fps=10, model=enrolled))
+    assert caplog.messages == ["frames: no face in view since 0 s"]
+
+
 def test_a_grammar_is_followed_live_too(three):
     phrases = list(visemic.stream(three[0], fps=25, grammar=ENGLISH, threshold=0))
     assert [phrase.text for phrase in phrases] == ENGLISH

@@ -10,11 +10,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from visemic.api import adapt, align, decode, decode_all, evaluate, prepare, stream, train
+    from visemic.api import adapt, align, decode, decode_all, enrol, evaluate, prepare, stream, train
     from visemic.data.errors import InputError, UsageError, VisemicError
     from visemic.data.segments import Gap, Reading, Viseme, Word
     from visemic.data.track import Track, load_track
     from visemic.decoding.files import Outcome
+    from visemic.decoding.phrases import Phrase
     from visemic.labelling.evaluation import Evaluation
     from visemic.recognisers.model import Model
     from visemic.recognisers.store import load_model
@@ -25,6 +26,7 @@ __all__ = [
     "InputError",
     "Model",
     "Outcome",
+    "Phrase",
     "Reading",
     "Track",
     "UsageError",
@@ -35,6 +37,7 @@ __all__ = [
     "align",
     "decode",
     "decode_all",
+    "enrol",
     "evaluate",
     "load_model",
     "load_track",
@@ -51,6 +54,7 @@ _HOMES = (
     "recognisers.store",
     "recognisers.model",
     "labelling.evaluation",
+    "decoding.phrases",
 )
 
 

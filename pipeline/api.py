@@ -26,9 +26,11 @@ from visemic.runtime.recording import Recording, Source
 from visemic.runtime.workers import Workers, one_thread
 
 if TYPE_CHECKING:
+    from visemic.decoding.phrases import Phrase
     from visemic.labelling.evaluation import Evaluation
     from visemic.labelling.preparation import Prepared
     from visemic.recognisers.model import Model
+    from visemic.recognisers.phrases import PhraseModel
 
 log = logging.getLogger("visemic")
 
@@ -47,6 +49,7 @@ def decode(
     free: bool = False,
     lexicon: File | None = None,
     nbest: int = 1,
+    threshold: float | None = None,
     face: int | None = None,
     stream: int | None = None,
     cache: bool = True,
@@ -72,6 +75,7 @@ def decode(
         free=free,
         lexicon=lexicon,
         nbest=nbest,
+        threshold=threshold,
         face=face,
         stream=stream,
         cache=cache,
@@ -93,6 +97,7 @@ def decode_all(
     free: bool = False,
     lexicon: File | None = None,
     nbest: int = 1,
+    threshold: float | None = None,
     face: int | None = None,
     stream: int | None = None,
     exclude: File | None = None,
@@ -125,6 +130,7 @@ def decode_all(
             free=free,
             lexicon=lexicon,
             nbest=nbest,
+            threshold=threshold,
             face=face,
             stream=stream,
             cache=cache,
@@ -143,19 +149,41 @@ def stream(
     sample_rate: int | None = None,
     model: File | Model | None = None,
     medium: str | None = None,
+    grammar: File | Sequence[str] | None = None,
+    lexicon: File | None = None,
+    threshold: float | None = None,
     face: int | None = None,
     stream: int | None = None,
-) -> Iterator[Viseme | Gap]:
-    """Visemes and gaps as they settle, from a pipe, or from frames or blocks of samples as they come."""
+) -> Iterator[Viseme | Gap | Phrase]:
+    """Visemes and gaps as they settle, from a pipe, or from frames or blocks of samples as they come.
+
+    With a model from `enrol`, or with a `grammar` for the lips, it gives each phrase at the pause after it.
+    """
     recording = Recording.of(source, fps=fps, sample_rate=sample_rate, face=face, stream=stream)
     if medium == "both":
         raise UsageError("--from both reads its input twice, so it needs a file")
     medium = recording.medium or medium
-    request = make_request(recording.path, model=model, medium=medium, free=True, face=face, stream=stream)
-    decoder = request.decoder(recording.path)
+    request = make_request(
+        recording.path,
+        model=model,
+        medium=medium,
+        grammar=grammar,
+        lexicon=lexicon,
+        nbest=1 if grammar is None else 3,
+        threshold=threshold,
+        face=face,
+        stream=stream,
+    )
+    free = not (request.grammar or request.enrolled)
+    decoder = replace(request, free=free).decoder(recording.path)
 
-    def follow() -> Iterator[Viseme | Gap]:
-        yield from decoder.follow(replace(recording, live=True))
+    def follow() -> Iterator[Viseme | Gap | Phrase]:
+        if free:
+            yield from decoder.follow(replace(recording, live=True))
+        else:
+            from visemic.decoding.phrases import follow_phrases
+
+            yield from follow_phrases(decoder, replace(recording, live=True))
         for warning in recording.warnings:
             log.warning("%s: %s", recording.path, warning)
 
@@ -225,6 +253,25 @@ def adapt(
     return adapt_lips(
         start, opened, workers=workers, cache=Cache.open(cache), seed=seed, transcripts=transcripts
     )
+
+
+def enrol(
+    folder: File,
+    *,
+    model: File | Model | None = None,
+    pause_seconds: float | None = None,
+    jobs: int | None = None,
+    cache: bool = True,
+) -> PhraseModel:
+    """A model of one person's phrases, from a subfolder of takes for each. An empty one is typed English.
+
+    A take or a phrase that cannot be used is skipped and logged.
+    """
+    from visemic.recognisers.store import as_model
+    from visemic.training.phrases.enrolment import enrol_phrases
+
+    lips = as_model(BUNDLED["video"] if model is None else model)
+    return enrol_phrases(Path(folder), lips, pause_seconds, workers=Workers(jobs), cache=Cache.open(cache))
 
 
 def prepare(

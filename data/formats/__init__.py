@@ -36,6 +36,7 @@ FORMATS = {
     "elan": Format(".eaf", "elan.render_elan", reader="elan_reader.read_elan"),
     "mlf": Format(".mlf", "recognisers.render_mlf"),
     "ctm": Format(".ctm", "recognisers.render_ctm"),
+    "text": Format(".words.txt", "plain_text.render_text"),
     "vtt": Format(".vtt", "web.render_vtt"),
     "polly": Format(".marks", "web.render_polly"),
     "talkinghead": Format(".talkinghead.json", "web.render_talkinghead"),

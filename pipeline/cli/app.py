@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from visemic.cli import core, lips, speech, tools
+from visemic.cli import core, lips, phrases, speech, tools
 
 app = Typer(
     help="Time-stamped MPEG-4 visemes from talking-face video or from speech sound.",
@@ -39,8 +39,8 @@ def _options(
     pass
 
 
-for command in (*core.COMMANDS, *tools.COMMANDS, *speech.COMMANDS):
+for command in (*core.COMMANDS, *phrases.COMMANDS, *tools.COMMANDS, *speech.COMMANDS):
     app.command()(command)
-for experiment in (*lips.EXPERIMENTS, *speech.EXPERIMENTS):
+for experiment in (*lips.EXPERIMENTS, *phrases.EXPERIMENTS, *speech.EXPERIMENTS):
     reproduce.command()(experiment)
 app.add_typer(reproduce, name="reproduce")

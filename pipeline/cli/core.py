@@ -61,6 +61,9 @@ def decode(
     free: Free = False,
     lexicon: LexiconFile = None,
     nbest: Annotated[int, Option(min=1, max=100, metavar="N", help="List this many sentences.")] = 1,
+    threshold: Annotated[
+        float | None, Option(min=0, max=1, metavar="P", help="Reject a phrase that is less likely than this.")
+    ] = None,
     face: Annotated[
         int | None, Option(min=1, metavar="N", help="From the left. Default: the speaker.")
     ] = None,
@@ -105,6 +108,7 @@ def decode(
         free=free,
         lexicon=lexicon,
         nbest=nbest,
+        threshold=threshold,
         face=face,
         stream=stream,
         jobs=jobs,

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,6 +57,8 @@ class Request:
     """Search no words. Otherwise a model of English phonemes searches English."""
     lexicon: Lexicon | None = None
     nbest: int = 1
+    threshold: float | None = None
+    """The least probability at which a sentence or an enrolled phrase is accepted."""
     face: int | None = None
     cache: Cache = field(default_factory=Cache)
     stream: int | None = None
@@ -70,14 +72,25 @@ class Request:
             raise UsageError(f"stream is {self.stream!r}; pictures and sound tracks each count from 1")
         if not (isinstance(self.nbest, Integral) and 1 <= self.nbest <= MAX_NBEST):
             raise UsageError(f"nbest is {self.nbest!r}; wanted a whole number from 1 to {MAX_NBEST}")
-        if self.nbest > 1 and not (self.grammar or self.script):
+        if self.nbest > 1 and not (self.grammar or self.script or self.enrolled):
             raise UsageError("--nbest lists other sentences, so it needs --grammar")
+        if self.threshold is not None and not (isinstance(self.threshold, Real) and 0 <= self.threshold <= 1):
+            raise UsageError(f"threshold is {self.threshold!r}; wanted a probability from 0 to 1")
+        if self.threshold is not None and not (self.grammar or self.enrolled):
+            raise UsageError("--threshold needs --grammar, or a model from enrol")
         words = {"grammar": self.grammar, "transcript": self.script, "transcribe": self.whisper}
         words |= {"language-model": self.language_model, "free": self.free}
         if len(given := [name for name, value in words.items() if value]) > 1:
             raise UsageError(f"give --{given[0]} or --{given[1]}, not both")
         if self.whisper and self.medium == "video":
             raise UsageError("--transcribe listens, so it cannot go with --from video")
+
+    @property
+    def enrolled(self) -> bool:
+        """Whether the model is from `enrol`, and nothing takes the place of its phrases."""
+        if self.grammar or self.script or self.language_model or self.free or self.medium == "both":
+            return False
+        return self.model is not None and as_model(self.model).kind == "phrases"
 
     @property
     def models(self) -> list[Path | Model]:
@@ -103,7 +116,7 @@ class Request:
             self.lexicon,
             dictionary_key(),
         )
-        return digest(VERSIONS, models, self.medium, words, self.nbest, self.face)
+        return digest(VERSIONS, models, self.medium, words, self.nbest, self.threshold, self.face)
 
     def decoder(self, path: Path) -> Decoder:
         """The decoder for the recording at `path`."""
@@ -125,6 +138,10 @@ class Request:
         from visemic.decoding.decoder import Decoder
 
         model = self._model_for("audio" if medium == "both" else medium)
+        if self.enrolled:
+            from visemic.decoding.phrases import PhraseDecoder
+
+            return PhraseDecoder(model, self.threshold, self.nbest)
         make: Callable[[WordSearcher | None], Decoder] = partial(Decoder, model)
         if medium == "both":
             from visemic.decoding.both import BothDecoder
@@ -155,7 +172,8 @@ class Request:
             from visemic.decoding.sentences import Sentences
             from visemic.decoding.worded import Pronouncer
 
-            return Sentences(model, self.grammar, Pronouncer(model, self.lexicon), nbest=self.nbest)
+            pronounce = Pronouncer(model, self.lexicon)
+            return Sentences(model, self.grammar, pronounce, nbest=self.nbest, threshold=self.threshold)
         if self.script:
             from visemic.decoding.script import Script
 
@@ -184,6 +202,7 @@ def make_request(
     free: bool = False,
     lexicon: File | None = None,
     nbest: int = 1,
+    threshold: float | None = None,
     face: int | None = None,
     stream: int | None = None,
     cache: bool = True,
@@ -204,20 +223,26 @@ def make_request(
     if lexicon and not Path(lexicon).exists():
         raise InputError(lexicon, "no such lexicon file")
     if grammar is None and transcript is None and not (whisper or language_model or lexicon):
-        return replace(request, nbest=nbest)
+        return replace(request, nbest=nbest, threshold=threshold)
     if grammar is not None and transcript is not None:
         raise UsageError("give a grammar or a transcript, not both")
     home = near if near.is_dir() else near.parent
     words, lexicon_path = lexicon_for(request, home, lexicon), Path(lexicon or home / "lexicon.dict")
     if transcript is not None:
         script = replace(_transcript(transcript, words), lexicon_path=lexicon_path)
-        return replace(request, script=with_script(request, script, words).script, lexicon=words, nbest=nbest)
+        return replace(
+            request,
+            script=with_script(request, script, words).script,
+            lexicon=words,
+            nbest=nbest,
+            threshold=threshold,
+        )
     if grammar is None:
-        return replace(request, lexicon=words, nbest=nbest)
+        return replace(request, lexicon=words, nbest=nbest, threshold=threshold)
     sentences = _grammar(grammar, words)
     source = grammar if isinstance(grammar, str | PathLike) else "the list of phrases"
     _check_words(dict.fromkeys(sentences.words), words, source, lexicon_path)
-    return replace(request, grammar=sentences, lexicon=words, nbest=nbest)
+    return replace(request, grammar=sentences, lexicon=words, nbest=nbest, threshold=threshold)
 
 
 def with_script(request: Request, script: Labels, lexicon: Lexicon) -> Request:
@@ -226,7 +251,7 @@ def with_script(request: Request, script: Labels, lexicon: Lexicon) -> Request:
         raise InputError(script.path, f"has more than the limit of {MAX_SCRIPT_WORDS:,} words; divide it")
     lines = dict.fromkeys(script.words) | dict(zip(script.words, script.lines, strict=False))
     _check_words(lines, lexicon, script.path, script.lexicon_path)
-    return replace(request, script=script.tokens, lexicon=lexicon, nbest=1, **_NO_OTHER_WORDS)
+    return replace(request, script=script.tokens, lexicon=lexicon, nbest=1, threshold=None, **_NO_OTHER_WORDS)
 
 
 def _check_words(lines: dict[str, int | None], lexicon: Lexicon, source: File, lexicon_path: Path) -> None:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +30,10 @@ from visemic.data.track import Track, load_track
 from visemic.decoding.files import Outcome
 from visemic.runtime.inputs import is_one_file, name_inputs
 from visemic.runtime.outputs import Destination, print_text
+from visemic.tools.live import is_live, print_live
 
 Settings = Mapping[str, Setting]
 """Of the animation formats."""
-_WORD_OPTIONS = ("grammar", "transcript", "transcripts", "transcribe", "language_model")
 
 log = logging.getLogger("visemic")
 
@@ -103,8 +102,8 @@ def decode_tracks(
 ) -> None:
     """Decode each input once, with the `options` of `api.decode_all`, and write its track in each format."""
     piped = is_one_file(inputs) and (str(inputs[0]) == "-" or inputs[0].is_fifo())
-    if piped and not (output or formats or any(options[name] for name in _WORD_OPTIONS)):
-        _print_live(inputs[0], options)
+    if piped and not output and is_live(inputs[0], formats, options):
+        print_live(inputs[0], formats, options)
         return
     destination, formats = _choose(inputs, output, formats)
     if destination.is_file and not formats:
@@ -157,13 +156,6 @@ def _choose(
     if destination.is_file:
         raise UsageError(f"{destination.path}: several formats need a folder, not a file")
     return replace(destination, printed=False), distinct
-
-
-def _print_live(pipe: Path, options: dict[str, Any]) -> None:
-    chosen = {name: options[name] for name in ("model", "medium", "face", "stream")}
-    for segment in api.stream(pipe, **chosen):
-        fields = {"viseme" if key == "name" else key: value for key, value in asdict(segment).items()}
-        print(json.dumps({key: value for key, value in fields.items() if value is not None}), flush=True)
 
 
 def _saved_tracks(files: dict[str, Path]) -> Iterator[Outcome]:

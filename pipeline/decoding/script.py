@@ -39,17 +39,17 @@ from visemic.recognisers.model import Model
 
 _AHEAD, _BACK = 60, 30
 """A jump over more tokens than this costs the same wherever it lands."""
-_SKIP, _RETAKE, _FAR = -8.0, -11.0, -18.0
+_SKIP, _RETAKE, _FAR = -15.0, -17.0, -26.0
 _PER_LOG_DISTANCE = -1.5
 _ASIDE = -4.0
 """The log probability that a token which may be no speech is said."""
-_FIRST_UNKNOWN, _NEXT_UNKNOWN = -8.0, -3.5
+_FIRST_UNKNOWN, _NEXT_UNKNOWN = -12.0, -3.5
 _WORST_FRAME = -2.0
 """The model may mishear a true word, so 10 ms can count only so much against it."""
 _FOREIGN_STIFFNESS = 2.0
 """A model of English mishears another language more, and so is slower to doubt its script."""
 _MOST_HELD_SECONDS = 120.0
-_BEAM = 32.0
+_BEAM = 44.0
 _MOST_HYPOTHESES = 600
 _CUE_MARGIN_SECONDS = 1.5
 _MOST_EXACT_TOKENS = 60

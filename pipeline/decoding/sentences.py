@@ -114,7 +114,7 @@ class SentenceSearch:
         probability = calibration.probability(trial) if calibration else None
         threshold = self._sentences.threshold
         if threshold is None or probability is None:
-            return trial.ratio <= self._model.rejection_per_second, probability
+            return trial.ratio <= self._model.rejection_level(trial.seconds), probability
         return probability >= threshold and trial.ratio < HOPELESS_RATIO, probability
 
     def _lost_readings(self, free: BestPath) -> tuple[Reading, ...]:

@@ -173,6 +173,10 @@ class Model(ABC):
         """The content hash of every clip that it was trained on."""
         return set(self.card.clip_hashes)
 
+    def rejection_level(self, seconds: float) -> float:
+        """How far below the free loop a sentence of so much speech may score, for each second."""
+        return self.rejection_per_second
+
     def advice(self, recording: Recording) -> str:
         """What to add to the line that says that a recording cannot be read."""
         return ""

@@ -28,6 +28,7 @@ from visemic.stages import bands, spectra
 
 _LIVE_STEPS = 16, 5
 """Live, the network looks only so far back and ahead."""
+_WORD_SECONDS, _MOST_WORDS, _LENIENCY = 0.5, 6, 0.4
 _LEAST_LOGIT = -30.0
 
 
@@ -137,6 +138,12 @@ class PhonemeModel(Model):
         if inventory.phonemes.keys() >= self.inventory.phonemes.keys():
             alike |= {name: symbol for symbol, name in enumerate(self.phonemes) if symbol != SILENCE}
         return alike
+
+    def rejection_level(self, seconds: float) -> float:
+        """A wrong word may fit well by chance, but a long wrong sentence never does."""
+        return (
+            self.rejection_per_second * float(np.clip(seconds / _WORD_SECONDS, 1, _MOST_WORDS)) ** _LENIENCY
+        )
 
     @property
     def open_settings(self) -> OpenSettings:

@@ -31,7 +31,8 @@ from visemic.training.tuning import Example, calibrated, climb, judged
 
 _BEAM = 12.0
 _PRIOR_POWER = 0.2
-_REJECTION_PER_SECOND = 60.0
+_REJECTION_PER_SECOND = 75.0
+"""Among development words, 97% of true ones lay under 57, and 95% of foreign ones over 79."""
 
 
 def untuned(card: Card, network: SoundNetwork, head: DelayNetwork, priors: Floats) -> PhonemeModel:

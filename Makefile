@@ -3,6 +3,7 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 # Editors, mypy and import-linter need the four folders under their import names, so links lay them out here.
 SOURCE := .venv/source
+FACE_MODELS := .tools/mediapipe-0.10.21-cp312-cp312-manylinux_2_28_x86_64.whl
 PYTHON ?= python3
 
 # A path reaches the shell through the environment, as typed, so it may hold spaces, quotes or dollars.
@@ -36,15 +37,19 @@ $(UV):
 	$(PYTHON) -m venv .tools
 	.tools/bin/pip install --quiet --disable-pip-version-check uv
 
-# uv finds a Python that MediaPipe supports, or fetches one. The pins are complete, so --no-deps can
-# leave out what MediaPipe asks for and never uses here: jax, and an OpenCV that needs libGL.
-.venv/installed: requirements.txt pyproject.toml | $(UV)
-	test -x $(BIN)/python || $(UV) venv --quiet --python '>=3.11,<3.13' .venv
+# Only its two face models are used, so any platform's wheel serves. Later releases lack them.
+$(FACE_MODELS): | $(UV)
+	.tools/bin/pip download --quiet --disable-pip-version-check --no-deps --only-binary :all: \
+		--python-version 3.12 --platform manylinux_2_28_x86_64 --dest $(@D) mediapipe==0.10.21
+
+# uv finds the Python that .python-version names, or fetches it.
+.venv/installed: requirements.txt pyproject.toml .python-version $(FACE_MODELS) | $(UV)
+	$(UV) venv --quiet --clear .venv
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --no-deps -r requirements.txt -e .
 	rm -rf $(SOURCE) && mkdir -p $(SOURCE)/visemic
 	cd $(SOURCE)/visemic && ln -s ../../../pipeline/[a-z]* ../../../pipeline/__*.py ../../../data ../../../stages ../../../models .
 	(cd $(SOURCE) && pwd) > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/visemic-source.pth"
-	$(BIN)/python -m visemic.warm_up
+	$(BIN)/python -m visemic.warm_up $(FACE_MODELS)
 	touch $@
 
 pipeline: setup

@@ -1,7 +1,5 @@
 """AdaBoost over discrete HMMs (the video paper's section 2), and the durations of its section 3."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle
@@ -127,7 +125,7 @@ def boost(
         rivals[:, counts == 0] = rivals[every, truth] = -np.inf
         missed = own[every, truth] < rivals.max(axis=1)
         missed_share = np.bincount(truth, weights * missed, visemes) / np.maximum(counts, 1)
-        alpha = member_alpha(missed_share, np.count_nonzero(counts))
+        alpha = member_alpha(missed_share, int(np.count_nonzero(counts)))
         # A viseme keeps its first member however poor, or it could never be decoded.
         alpha = alpha if number else np.maximum(alpha, 1e-3)
         growing &= alpha > 0

@@ -1,7 +1,5 @@
 """A time-delay neural network that scores HMM states from the frames around each one, and its training."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

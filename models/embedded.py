@@ -1,7 +1,5 @@
 """Gaussian-mixture HMMs, and their embedded Baum-Welch re-estimation from unsegmented transcripts."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Search graphs: which strings of symbols (visemes, or phonemes) may be decoded. Symbol 0 is silence."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache

@@ -3,8 +3,6 @@
 One call works on the models of all visemes at once, since contexts may share states.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A small convolutional network over images, for inference in numpy."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

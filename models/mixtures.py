@@ -1,7 +1,5 @@
 """Diagonal Gaussian mixtures, one for each HMM state: scoring, re-estimation and growth."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Baum-Welch by hmmlearn: the trainer of Table 3's single HMMs, and the yardstick for our own."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 All four are one search over different graphs. With no beam it is exact.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A convolutional network over a spectrogram, for inference in numpy."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """One search of a large vocabulary: push scores in blocks of any size, then ask for the words."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -5,8 +5,6 @@ states. A *trace* records that a path left a node at a frame. Two words are no p
 a PAUSE, and one UNKNOWN symbol, whose runs stand for speech that is no word of the vocabulary.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

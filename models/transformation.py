@@ -1,7 +1,5 @@
 """The audio paper's transformation of phoneme models into viseme models (its section II)."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from visemic.data.arrays import Floats, Ints

@@ -5,8 +5,6 @@ entered at that frame; arcs whose tied states are the same share a run. An *end 
 way to have reached a junction at a frame. Scores are log-likelihoods.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Context-dependent states, tied by decision trees. Video and sound share this."""
 
-from __future__ import annotations
-
 import heapq
 from itertools import combinations, count
 from typing import NamedTuple

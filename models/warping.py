@@ -1,7 +1,5 @@
 """Dynamic time warping with loose ends (Sakoe and Chiba's symmetric form)."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from visemic.data.arrays import Floats

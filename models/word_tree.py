@@ -1,7 +1,5 @@
 """A vocabulary's pronunciations as a prefix tree, so that words which begin alike are searched once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The public functions. The commands are thin layers over these."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Choosing a model for a recording, without loading one."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The front end "bands-1": a log mel spectrogram, against the speaker's level and against their timbre."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Putting decoded frames on the file's own clock, which starts at 0 and never runs back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any

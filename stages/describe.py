@@ -3,8 +3,6 @@
 Each description is folded about the middle of the face, so a mirror image has the same features.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import numpy as np

@@ -4,8 +4,6 @@ The tracker has already undone the head's position, roll and scale. `centre_mout
 this talker's mouth, and `standardise` leaves only how its features differ from their recent average.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import numpy as np

@@ -4,8 +4,6 @@ The two networks run on LiteRT directly. MediaPipe's own graph takes seconds
 to import, three times as long on each frame, and remembers the previous clip's face.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator

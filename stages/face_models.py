@@ -1,13 +1,11 @@
-"""Finding MediaPipe's two face networks: in the user's folder, in its wheel, or at Google's address."""
-
-from __future__ import annotations
+"""Finding MediaPipe's two face networks: in the user's folder, in our own, or at Google's address."""
 
 import hashlib
 import logging
 import os
+import zipfile
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,16 +61,23 @@ def read_face_model(model: FaceModel) -> bytes:
     if path := _users_copy(model):
         with file_errors(path, f"{FOLDER_VARIABLE} names a folder that should hold it: "):
             return path.read_bytes()
-    kept = user_data_path("visemic") / model.name
-    for path in (*_wheels_copy(model), kept):
-        with suppress(OSError):
-            content = path.read_bytes()
-            if _is_genuine(content, model):
-                return content
-    content = _download(model)
-    with suppress(InputError), atomic(kept) as draft:
-        draft.write_bytes(content)
+    with suppress(OSError):
+        if _is_genuine(content := _kept_copy(model).read_bytes(), model):
+            return content
+    _keep(model, content := _download(model))
     return content
+
+
+def keep_from_wheel(wheel: Path) -> None:
+    """Take both networks from the last release of mediapipe that holds them, in place of a download."""
+    with zipfile.ZipFile(wheel) as archive:
+        for model in (DETECTOR, MESH):
+            _keep(model, archive.read(f"mediapipe/modules/{model.module}/{model.name}"))
+
+
+def _keep(model: FaceModel, content: bytes) -> None:
+    with suppress(InputError), atomic(_kept_copy(model)) as draft:
+        draft.write_bytes(content)
 
 
 def _users_copy(model: FaceModel) -> Path | None:
@@ -80,11 +85,8 @@ def _users_copy(model: FaceModel) -> Path | None:
     return Path(folder, model.name) if folder else None
 
 
-def _wheels_copy(model: FaceModel) -> list[Path]:
-    package = find_spec("mediapipe")
-    if not package or not package.origin:
-        return []
-    return [Path(package.origin).parent / "modules" / model.module / model.name]
+def _kept_copy(model: FaceModel) -> Path:
+    return user_data_path("visemic") / model.name
 
 
 def _is_genuine(content: bytes, model: FaceModel) -> bool:

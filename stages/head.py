@@ -1,7 +1,5 @@
 """Following the head between two fits of the face mesh, by matching a template of the eyes and nose."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from visemic.data.arrays import Floats, Pixels

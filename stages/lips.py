@@ -4,8 +4,6 @@ Optical flow carries them over from the most similar key frame, so errors cannot
 shape unlike any that has been seen calls for the mesh, and becomes a key frame itself.
 """
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

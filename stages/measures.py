@@ -1,7 +1,5 @@
 """What other people's models and rigs take from the tracked mouth: contours, measures and square crops."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import cv2

@@ -1,12 +1,10 @@
 """Opening a media file safely, and reading its packets past any damage."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -16,8 +14,6 @@ from visemic.data.errors import InputError
 from visemic.data.formats.native import MAX_SECONDS
 from visemic.data.segments import Span
 from visemic.stages.clock import Clock
-
-AnyStream = TypeVar("AnyStream", av.VideoStream, av.AudioStream)
 
 STANDARD_INPUT = Path("-")
 _PRIMING_SECONDS = 0.05
@@ -103,14 +99,16 @@ def sound_stream(container: InputContainer) -> av.AudioStream | None:
     return _default(container.streams.audio)
 
 
-def numbered(path: Path, streams: Sequence[AnyStream], number: int, kind: str) -> AnyStream:
+def numbered[AnyStream: (av.VideoStream, av.AudioStream)](
+    path: Path, streams: Sequence[AnyStream], number: int, kind: str
+) -> AnyStream:
     """One of the file's pictures or sound tracks, counting from 1."""
     if number > len(streams):
         raise InputError(path, f"has no {kind} {number}; it has {len(streams)}")
     return streams[number - 1]
 
 
-def _default(streams: Sequence[AnyStream]) -> AnyStream | None:
+def _default[AnyStream: (av.VideoStream, av.AudioStream)](streams: Sequence[AnyStream]) -> AnyStream | None:
     return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
 
 

@@ -1,7 +1,5 @@
 """The audio paper's features: 12 mel-cepstra and energy, mean-normalised, with two derivatives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 

@@ -4,8 +4,6 @@ The face mesh runs on key frames only. Between them a template follows the head 
 follows the lips. A jerk, a cut or a new mouth shape makes the frame a key frame at once.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -67,7 +65,7 @@ class Tracking:
     face: int | None = None
     """Which face to read, counting from 1 at the left. None follows whoever is speaking."""
     block_seconds: float = 3.2
-    """How much is labelled_clips before the speaker is chosen and a block is yielded."""
+    """How much is gathered before the speaker is chosen and a block is yielded."""
     lip_seconds: float = 0.0
     """The lips are found again only after so long. An encoder needs no more than their middle."""
 

@@ -3,8 +3,6 @@
 A model computes only the form that it reads: `descriptors`, or the `patches` that an encoder takes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, tee
 

@@ -1,7 +1,5 @@
 """The encoder's input: a small patch about the middle of the lips, and how it differs over time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 
 import cv2

@@ -1,7 +1,5 @@
 """Principal components of the front end's features."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 

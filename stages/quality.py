@@ -1,7 +1,5 @@
 """Noticing footage that can be read only poorly: a small, turned or blurred mouth, or few frames."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Vector quantisation: each frame becomes the number of its nearest codeword."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass
 from functools import cached_property

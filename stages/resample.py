@@ -1,7 +1,5 @@
 """From pictures at any times to feature vectors at 50 frames a second."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 

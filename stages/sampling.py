@@ -3,8 +3,6 @@
 Points and steps are complex numbers, x + iy, with (0, 0) at the centre of the top left pixel.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from visemic.data.arrays import Floats, Pixels

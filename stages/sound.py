@@ -1,7 +1,5 @@
 """Reading a file's sound as mono samples on the file's own clock."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, pairwise

@@ -1,7 +1,5 @@
 """What both front ends for sound start from: windows of samples, their spectra, and a speaker's mean."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain

@@ -1,7 +1,5 @@
 """Aligning English words to sound with pocketsphinx, in which no model of ours has a say."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from itertools import pairwise

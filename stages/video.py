@@ -1,14 +1,12 @@
 """Reading video by its real timestamps, upright and with square pixels."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import av
 import cv2
@@ -37,9 +35,6 @@ _PLANAR_YUV = re.compile(r"yuv[aj]?4\d\dp(?:(\d+)le)?")
 _YUV_TO_RGB = np.array([[1.164, 0, 1.596, -222.9], [1.164, -0.392, -0.813, 135.6], [1.164, 2.017, 0, -276.8]])
 
 
-Points = TypeVar("Points", complex, Floats)
-
-
 class Region(NamedTuple):
     """A similarity from a patch's own coordinates to the upright picture's, as complex numbers."""
 
@@ -47,11 +42,11 @@ class Region(NamedTuple):
     unit: complex
     """Where one unit along the patch's x axis leads: its length is the scale and its angle the roll."""
 
-    def place(self, points: Points) -> Points:
+    def place[Points: (complex, Floats)](self, points: Points) -> Points:
         """From the patch's coordinates to the picture's."""
         return self.origin + self.unit * points
 
-    def local(self, points: Points) -> Points:
+    def local[Points: (complex, Floats)](self, points: Points) -> Points:
         """From the picture's coordinates to the patch's."""
         return (points - self.origin) / self.unit
 

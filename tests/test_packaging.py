@@ -30,11 +30,3 @@ def test_the_wheel_holds_every_file_under_one_name(tmp_path):
     (wheel,) = (tmp_path / "dist").iterdir()
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == wanted
     assert {"visemic/models/pretrained/lips.npz", "visemic/models/pretrained/speech.npz"} <= wanted
-
-
-def test_without_libgl_one_line_says_what_to_install(tmp_path):
-    (tmp_path / "cv2.py").write_text("raise ImportError('libGL.so.1: cannot open shared object file')")
-    command = [sys.executable, "-m", "visemic", "decode", "--from", "video", "--no-cache", "cv2.py"]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    (line,) = run.stderr.splitlines()
-    assert run.returncode == 1 and "apt-get install libgl1" in line

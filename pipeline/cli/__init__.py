@@ -1,7 +1,5 @@
 """The command line. Commands parse, call one function and print."""
 
-from __future__ import annotations
-
 import logging
 import os
 import signal
@@ -48,9 +46,4 @@ def main() -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         log.error("%s", f"{error.filename}: {error.strerror}" if error.filename else error)
-        sys.exit(1)
-    except ImportError as error:
-        if "libGL" not in str(error) and "libgthread" not in str(error):
-            raise
-        log.error("OpenCV needs libGL; run: sudo apt-get install libgl1 libglib2.0-0")
         sys.exit(1)

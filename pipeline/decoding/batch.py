@@ -1,7 +1,5 @@
 """Decoding many files on workers, each with its own words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple

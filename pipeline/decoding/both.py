@@ -1,7 +1,5 @@
 """Decoding a file from its lips and its sound together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain

@@ -1,7 +1,5 @@
 """From any model's features to a track, offline or live."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import numpy as np

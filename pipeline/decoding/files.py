@@ -1,7 +1,5 @@
 """Decoding one recording. A track that is in the cache costs no model and no video."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple

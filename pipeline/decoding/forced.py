@@ -1,7 +1,5 @@
 """Forced alignment: the times at which known words are said."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple

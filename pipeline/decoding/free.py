@@ -1,7 +1,5 @@
 """Decoding with no words, and weighing a sentence against the result."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

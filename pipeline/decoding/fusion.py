@@ -1,7 +1,5 @@
 """One set of scores from lips and sound, each weighted moment by moment by how far it can be trusted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain

@@ -4,8 +4,6 @@ Both are taken against the recording's own strong vowels, so the level of a whol
 The constants were chosen on the training clips of `tests/benchmarks/jaw.py`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 

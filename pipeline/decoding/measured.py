@@ -1,7 +1,5 @@
 """Decoding a recording and measuring its visemes' intensity, even if it can be read only once."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass

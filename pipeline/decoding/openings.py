@@ -4,8 +4,6 @@ For speed, the tracker finds the lips in only some pictures, and the jaw in fewe
 on the mouth's pixels fills in the pictures between, which costs far less than finding them again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any

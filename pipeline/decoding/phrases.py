@@ -1,7 +1,5 @@
 """Reading one phrase after another, from a whole recording or live."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace

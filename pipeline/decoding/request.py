@@ -1,7 +1,5 @@
 """What to decode with: the model, the words that may be said, and the cache."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace

@@ -4,8 +4,6 @@ Each token of the script is a word of its own in a bigram model. The next token 
 other costs more the further off it is. So a difference spoils only its own stretch, and can be named.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property

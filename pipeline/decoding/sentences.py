@@ -1,7 +1,5 @@
 """Choosing among a grammar's sentences: the best one, whether to accept it, and the runners-up."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from visemic.data.arrays import Floats
@@ -140,7 +138,7 @@ class SentenceSearch:
         else:
             odds = np.exp(-calibration.sharpness * behind)
             shares = odds / odds.sum()
-        return tuple(map(Reading, map(" ".join, found), shares.round(4).tolist()))
+        return tuple(map(Reading, map(" ".join, found), shares.round(4).tolist(), strict=False))
 
     def _runner_up(self, sentences: WordGraph) -> BestPath | None:
         """It may be crowded out by what could follow a better sentence, or fall behind paths that lag."""

@@ -1,7 +1,5 @@
 """How well a mouth and a sound agree, and by how much the sound is out of step."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

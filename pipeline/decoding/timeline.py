@@ -1,7 +1,5 @@
 """From each frame's viseme to timed visemes, gaps and words, each with its confidence."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -117,4 +115,4 @@ def timed_words(worded: Worded, timeline: list[Viseme | Gap], clock: Floats) -> 
 def phones_of(word: FoundWord, clock: Floats) -> tuple[Phoneme, ...]:
     """Each of the word's phonemes, with its times."""
     times = clock[list(word.edges)].round(6).tolist()
-    return tuple(map(Phoneme, times, times[1:], word.phonemes))
+    return tuple(map(Phoneme, times, times[1:], word.phonemes, strict=False))

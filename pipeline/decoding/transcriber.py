@@ -4,8 +4,6 @@ Whisper invents words in silence and music. So it hears only the stretches in wh
 finds a voice, and the aligner then drops any of its words that are not in the sound.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -109,7 +107,7 @@ def _load_whisper(name: str) -> tuple[Any, Any]:
     try:
         processor = transformers.WhisperProcessor.from_pretrained(name)
         whisper = transformers.WhisperForConditionalGeneration.from_pretrained(name, use_safetensors=True)
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         cause = (
             "is not on this machine and cannot be fetched; go online once, or give a folder with --whisper"
         )

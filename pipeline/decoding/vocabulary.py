@@ -3,8 +3,6 @@
 Speech that is no such word is read as free symbols, stretch by stretch, by the same search.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 

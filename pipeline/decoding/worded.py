@@ -1,7 +1,5 @@
 """What the three searches among words have in common: a grammar, a language model and a script."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """Searching among a grammar's sentences, and reading timed words and their look-alikes off a path."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence

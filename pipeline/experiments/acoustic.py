@@ -1,7 +1,5 @@
 """The audio paper's Tables II and III: baseline against transformed viseme models."""
 
-from __future__ import annotations
-
 import json
 import logging
 import time

@@ -1,7 +1,5 @@
 """How well a lip model reads ordinary video: freely, one sentence in twenty, and given the transcript."""
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Sequence
@@ -225,7 +223,7 @@ def _pauses(evaluation: Evaluation) -> Figures:
         for pause in clip.reference.visemes:
             if pause.id == SILENCE and pause.end - pause.start >= _LEAST_PAUSE_SECONDS:
                 start, end = pause.start + _PAUSE_MARGIN_SECONDS, pause.end - _PAUSE_MARGIN_SECONDS
-                visemes += np.count_nonzero((start < middles) & (middles < end))
+                visemes += int(np.count_nonzero((start < middles) & (middles < end)))
                 seconds += end - start
     return (
         {"pause_seconds": round(seconds), "visemes_in_10_s_of_pause": 10 * visemes / seconds}

@@ -1,7 +1,5 @@
 """Cutting short phrases out of timed sentences, with still frames around them."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Fitting the weights that turn a phrasebook's cues into probabilities."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

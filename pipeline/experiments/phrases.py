@@ -3,8 +3,6 @@
 The encoder never saw GRID. Weights are fitted on the training lists, and the test lists are only scored.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """References for ordinary video, whose transcripts hold names and small slips."""
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The video paper's Table 3: single against boosted HMMs on seven words and phrases."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

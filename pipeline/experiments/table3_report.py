@@ -1,7 +1,5 @@
 """Table 3's trials as rates with intervals, and those as JSON, CSV, Markdown, a plot and terminal text."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

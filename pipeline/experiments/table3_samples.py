@@ -1,7 +1,5 @@
 """Table 3's items, where they are said in a corpus, and the folds that they are tested in."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress

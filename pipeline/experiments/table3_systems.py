@@ -1,7 +1,5 @@
 """The systems of Table 3 and its ablation: training each on a fold, and trying it on that fold's samples."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """An experiment's tables, as terminal text or Markdown."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -24,7 +22,7 @@ def render_tables(opening: str, tables: Iterable[Table], *, markdown: bool) -> s
         cells = [[escape(cell) for cell in row] for row in (headings, *rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         cells.insert(1, ["-" * width for width in widths])
-        padded = [map(str.ljust, row, widths) for row in cells]
+        padded = [map(str.ljust, row, widths, strict=False) for row in cells]
         lines = [f"| {' | '.join(row)} |" if markdown else "  ".join(row).rstrip() for row in padded]
         parts += [f"### {title}" if markdown else title, "\n".join(lines), escape(note)]
     return "\n\n".join(filter(None, parts)) + "\n"

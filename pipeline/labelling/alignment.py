@@ -4,8 +4,6 @@ A script is first located in the sound, which shows where the two part. pocketsp
 of each utterance of English, so that labels are not the guesses of a model that may be scored on them.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace

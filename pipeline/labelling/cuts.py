@@ -1,7 +1,5 @@
 """Cutting a long recording into utterances, at its pauses and around its doubted stretches."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Scoring tracks against the reference alignments of their clips."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

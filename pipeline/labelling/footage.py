@@ -1,7 +1,5 @@
 """Choosing the cuts of one raw recording that a model can learn from."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

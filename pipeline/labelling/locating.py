@@ -1,7 +1,5 @@
 """Finding which of a script's tokens are said, roughly when, and where the script and the sound part."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -85,7 +83,7 @@ def by_pocketsphinx(samples: Floats, tokens: Sequence[Token], lexicon: Lexicon) 
             )
         else:
             edges = np.linspace(reached, until, a - written + 1).tolist()
-            located.said.extend(map(Said, places[written:a], edges, edges[1:]))
+            located.said.extend(map(Said, places[written:a], edges, edges[1:], strict=False))
         located.said.extend(Said(places[a + k], heard[b + k].start, heard[b + k].end) for k in range(size))
         written, spoken, reached = a + size, b + size, heard[b + size - 1].end
     return located

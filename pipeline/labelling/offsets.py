@@ -1,7 +1,5 @@
 """Finding how far a clip's sound is out of step with its picture."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From a folder of raw footage to a manifest of cuts. No recording is copied."""
 
-from __future__ import annotations
-
 import json
 import logging
 import re

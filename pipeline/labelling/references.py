@@ -1,7 +1,5 @@
 """A whole corpus's alignments: written as TextGrids, or used to score tracks."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from contextlib import nullcontext

@@ -1,7 +1,5 @@
 """Training the mouth detector on real and drawn mouths, on the same ones covered, and on all else in view."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice

@@ -5,8 +5,6 @@ GRID's others. It gives the penalty, confidence and rejection to the bundled one
 `talks-train` and leaves out the other half of GRID's. Neither sees a test list.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 from collections.abc import Callable, Collection, Sequence

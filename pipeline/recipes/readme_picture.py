@@ -3,8 +3,6 @@
 python -m visemic.recipes.readme_picture docs/images/talker.png
 """
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory

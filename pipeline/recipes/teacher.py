@@ -4,8 +4,6 @@ A linear probe, fitted where there are transcripts, turns the teacher's features
 Those label the clips that have no transcript, and soften the labels of the rest.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path

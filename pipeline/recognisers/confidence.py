@@ -1,7 +1,5 @@
 """Confidence: the chance that a decoded viseme or sentence is right."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Whether a patch shows a mouth, and where: for hidden mouths, and for close-ups that show no face."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The front end "encoder-1": a convolutional network over the tracked mouth, trained once on many faces."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """From a recording to the features that PCA takes, through the cache."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import islice
 

@@ -3,8 +3,6 @@
 pictures → tracked mouth → encoder or descriptors, 50 fps → PCA → projection → 128 symbols → boosted HMMs
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """The members of the boosted HMMs: what their states emit, and their form in hmmlearn."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """What lip models and speech models have in common."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass

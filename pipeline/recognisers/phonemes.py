@@ -3,8 +3,6 @@
 samples → mel bands → convolutional network → posteriors of each phoneme's three states
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """One person's phrases, and the chance that an utterance is each of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, islice

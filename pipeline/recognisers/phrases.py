@@ -1,7 +1,5 @@
 """The model that `enrol` makes: a lip model with one person's phrases."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from typing import ClassVar
 

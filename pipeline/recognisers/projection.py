@@ -1,7 +1,5 @@
 """The learned step between PCA and the quantiser."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial

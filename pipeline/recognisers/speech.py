@@ -1,7 +1,5 @@
 """The model that reads visemes from sound."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar

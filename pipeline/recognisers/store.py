@@ -1,7 +1,5 @@
 """Loading a model file of any release. `Model.save` writes today's format."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path

@@ -4,8 +4,6 @@ An utterance is found from features that do not look ahead, and its pictures are
 clip of their own. So it gets the same features in a take, in a long file and in front of a camera.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace

@@ -5,8 +5,6 @@ parameters, so a change redoes only what follows it. Entries are zip files, writ
 renamed into place: runs can share a cache, and the checksums reveal a damaged entry, which is rebuilt.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -67,7 +65,7 @@ class Cache:
         cap = os.environ.get("VISEMIC_CACHE_GB", DEFAULT_CAP_GB)
         try:
             return Cache(folder if enabled else None, int(float(cap) * 1e9))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise UsageError(f'VISEMIC_CACHE_GB is "{cap}"; wanted a number of gigabytes') from None
 
     def feed(

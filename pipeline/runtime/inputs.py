@@ -1,7 +1,5 @@
 """From the files and folders that a user names to recordings, each with a name."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

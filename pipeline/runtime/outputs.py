@@ -1,7 +1,5 @@
 """Choosing where output goes: standard output, one file, or a file for each input in a folder."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """A recording to be read: a file, a pipe, or arrays in memory."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field

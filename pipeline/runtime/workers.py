@@ -1,7 +1,5 @@
 """Running one function over many clips: here, in local processes, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import logging
 import math
 import os
@@ -19,15 +17,12 @@ from itertools import chain
 from multiprocessing import active_children, parent_process
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from visemic.data.errors import InputError, UsageError, VisemicError
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
@@ -54,7 +49,7 @@ class Workers:
         """How many local processes to use."""
         return self.jobs if self.jobs and self.jobs > 0 else max(_usable_cores() + 1 + (self.jobs or -1), 1)
 
-    def map(
+    def map[Task, Result](
         self, function: Callable[[Task], Result], items: Iterable[Task], label: str | None = None
     ) -> Iterator[Result | VisemicError]:
         """Each item's result, or the error that it met, in order. `label` names a progress bar.
@@ -71,7 +66,7 @@ class Workers:
         quiet = label is None or len(items) < 2
         yield from tqdm(results, label, len(items), leave=False, disable=quiet or None, unit="clip")
 
-    def results(
+    def results[Task, Result](
         self, function: Callable[[Task], Result], items: Iterable[Task], label: str | None = None
     ) -> Iterator[Result]:
         """As `map`, for work that cannot do without any item."""
@@ -91,7 +86,7 @@ class Workers:
         except OSError as error:
             raise VisemicError(f"no scratch folder could be made for training: {error}") from error
 
-    def _spread(
+    def _spread[Task, Result](
         self, function: Callable[[Task], Result], items: list[Task]
     ) -> Iterator[Result | VisemicError]:
         with _dask_pool(self.scheduler) if self.scheduler else nullcontext(_local_pool(self.cores)) as pool:
@@ -119,7 +114,7 @@ class Workers:
                         future = start(suspect)
                         crashed = pool.crashed(future)
                         yield _blame(suspect, "the worker reading it crashed") if crashed else future.result()
-            except (KeyboardInterrupt, SystemExit):
+            except KeyboardInterrupt, SystemExit:
                 if not self.scheduler:
                     stop_workers()
                 raise
@@ -216,7 +211,7 @@ def _ignore_interrupts() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def read_ahead(batches: Iterator[list[Task]]) -> Iterator[Task]:
+def read_ahead[Task](batches: Iterator[list[Task]]) -> Iterator[Task]:
     """The batches' items. If there is a core to spare, the next batch is made while the last is used."""
     if parent_process() or Workers(None).cores == 1:
         yield from chain.from_iterable(batches)
@@ -240,7 +235,7 @@ def one_thread() -> Any:
     return _thread_pools().limit(limits=1)
 
 
-def _attempt(
+def _attempt[Task, Result](
     function: Callable[[Task], Result], item: Task, folder: str | None = None
 ) -> Result | VisemicError:
     try:

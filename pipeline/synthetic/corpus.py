@@ -1,7 +1,5 @@
 """A small synthetic corpus with true labels, for the demo and the tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path

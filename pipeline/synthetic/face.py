@@ -1,7 +1,5 @@
 """A drawn face, plain enough to be quick and real enough for MediaPipe to track."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import cv2

@@ -1,7 +1,5 @@
 """The drawn talker saying something: timing, coarticulation, head movement and camera noise."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path

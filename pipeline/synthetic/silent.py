@@ -1,7 +1,5 @@
 """The drawn talker moving without speaking."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from visemic.data.arrays import Pixels

@@ -1,7 +1,5 @@
 """A crude formant synthesiser, for the demo and the tests. Scores on it say nothing of accuracy on people."""
 
-from __future__ import annotations
-
 import wave
 from collections.abc import Sequence
 from pathlib import Path
@@ -72,7 +70,7 @@ def say(words: Sequence[str], seed: int = 0, *, talker: int = 0) -> tuple[Floats
         parts.append(targets)
 
     def pause() -> None:
-        add(SILENCE_NAME, np.tile([500.0, 1500, 2500, 3000, 0, 0], (rng.integers(30, 60), 1)))
+        add(SILENCE_NAME, np.tile([500.0, 1500, 2500, 3000, 0, 0], (int(rng.integers(30, 60)), 1)))
 
     pause()
     for place, word in enumerate(words, start=1):

@@ -1,7 +1,5 @@
 """Fetching the GRID corpus from Zenodo, laid out as a corpus of ours."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import logging

@@ -1,7 +1,5 @@
 """A user's own drawings of Rhubarb's mouth shapes, shown in time with a track."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

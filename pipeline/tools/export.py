@@ -1,7 +1,5 @@
 """Exporting any stage's features, with a manifest."""
 
-from __future__ import annotations
-
 import json
 import logging
 import math

@@ -1,7 +1,5 @@
 """Any stage's output for a recording, by the stage's name, and each frame's label."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What `make pipeline` does: train if asked, decode a folder, score what has labels, and report."""
 
-from __future__ import annotations
-
 import json
 import logging
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Describing a model, and checking a corpus before a long run."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

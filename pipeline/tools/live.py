@@ -1,7 +1,5 @@
 """Printing what a pipe shows while it is still open."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """An MP4 that shows a track: the tracked lips on the picture, or a face or drawings with the sound."""
 
-from __future__ import annotations
-
 import logging
 import math
 from bisect import bisect_right

@@ -1,7 +1,5 @@
 """Decoding or converting many tracks, and writing each where `-o` says."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

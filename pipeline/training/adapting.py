@@ -1,17 +1,13 @@
 """An adapted model is tried on speech that it was not fitted to, and is refused if it got worse."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from visemic.data.errors import InputError
-from visemic.training.tuning import AnyModel, Example, free_errors, judged
-
-Piece = TypeVar("Piece")
+from visemic.recognisers.model import Model
+from visemic.training.tuning import Example, free_errors, judged
 
 HELD_OUT_SHARE = 1 / 6
 _MOST_HELD_OUT = 60
@@ -19,7 +15,7 @@ _MOST_HELD_OUT = 60
 log = logging.getLogger("visemic")
 
 
-def held_out_apart(pieces: Sequence[Piece]) -> tuple[list[Piece], list[Piece]]:
+def held_out_apart[Piece](pieces: Sequence[Piece]) -> tuple[list[Piece], list[Piece]]:
     """Divide pieces of a few seconds into those to fit and those to test on, which are spread evenly."""
     step = max(min(round(1 / HELD_OUT_SHARE), len(pieces)), len(pieces) // _MOST_HELD_OUT, 1)
     held = range(step // 2, len(pieces), step)
@@ -28,7 +24,7 @@ def held_out_apart(pieces: Sequence[Piece]) -> tuple[list[Piece], list[Piece]]:
     ]
 
 
-def adapted_if_better(
+def adapted_if_better[AnyModel: Model, Piece](
     start: AnyModel,
     fit: Callable[[Sequence[Piece]], AnyModel],
     examples: Callable[[AnyModel, Sequence[Piece]], Sequence[Example]],

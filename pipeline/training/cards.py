@@ -1,7 +1,5 @@
 """Writing down what a model was trained on."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple

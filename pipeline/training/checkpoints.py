@@ -1,7 +1,5 @@
 """Keeping a long training's state in the cache, so that the same command resumes after a kill."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Setting part of a corpus aside, to tune or test on what a model has never met."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The networks in PyTorch, to be trained there and then turned into plain arrays."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager

@@ -1,13 +1,11 @@
 """Setting any model's penalty, confidence and rejection on recordings that it was not trained on."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +21,6 @@ from visemic.models.search import BestPath, Pruning
 from visemic.recognisers.confidence import SentenceCalibration, SentenceTrial, judge
 from visemic.recognisers.model import Model
 from visemic.runtime.recording import Recording
-
-AnyModel = TypeVar("AnyModel", bound=Model)
 
 LEAST_VISEMES = 100
 """With fewer to judge by, the usual settings are safer."""
@@ -78,7 +74,7 @@ def climb(cost: Callable[[float], float], start: float, step: float, lowest: flo
         best = found
 
 
-def tune_penalty(
+def tune_penalty[AnyModel: Model](
     penalised: Callable[[float], AnyModel],
     examples: Sequence[Example],
     *,
@@ -107,7 +103,9 @@ def free_errors(model: Model, examples: Sequence[Example], viseme_of: Ints | Non
     return pooled(errors)
 
 
-def tune_confidence(model: AnyModel, examples: Sequence[Example], rejection: Rejection) -> AnyModel:
+def tune_confidence[AnyModel: Model](
+    model: AnyModel, examples: Sequence[Example], rejection: Rejection
+) -> AnyModel:
     """Calibrate an uncalibrated model, and set the level at which it rejects a sentence."""
     model = calibrated(model, judged(model, examples))
     return with_rejection(model, sentence_trials(model, examples, rejection.impostors), rejection)
@@ -122,7 +120,7 @@ def judged(model: Model, examples: Sequence[Example]) -> list[tuple[Viseme, bool
     return verdicts
 
 
-def calibrated(model: AnyModel, verdicts: Sequence[tuple[Viseme, bool]]) -> AnyModel:
+def calibrated[AnyModel: Model](model: AnyModel, verdicts: Sequence[tuple[Viseme, bool]]) -> AnyModel:
     """Fit the confidence to what `judged` gave before any calibration."""
     right = np.array([right for _, right in verdicts])
     if not 0 < right.sum() < len(right):
@@ -155,7 +153,9 @@ def sentence_trials(model: Model, examples: Sequence[Example], impostors: int) -
     return pairs
 
 
-def with_rejection(model: AnyModel, pairs: Sequence[TrialPair], rejection: Rejection) -> AnyModel:
+def with_rejection[AnyModel: Model](
+    model: AnyModel, pairs: Sequence[TrialPair], rejection: Rejection
+) -> AnyModel:
     """Place the threshold among the trials' ratios and, if there are impostors, calibrate the sentences."""
     threshold = rejection.margin * np.percentile(
         [pair.true.ratio for pair in pairs], 100 - rejection.tail_percent

@@ -1,14 +1,12 @@
 """The benchmarks: each job beside its peer, in one run."""
 
-from __future__ import annotations
-
 import json
 import logging
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -18,12 +16,11 @@ import numpy as np
 import visemic
 from benchmarks import peers
 from benchmarks.clocks import (
-    at_1080p,
     command,
+    enlarged,
     frames_of,
     one_core,
     repeat_video,
-    seconds_of,
     with_head_motion,
 )
 from visemic.bundled import BUNDLED
@@ -45,6 +42,8 @@ from visemic.synthetic.voice import say, write_wav
 
 _CLIPS, _MOST_CLIPS = 100, 400
 _SHORT_SECONDS, _LONG_TIMES = 180, 10
+_LARGE = {"1080p": (1080, 5, 8), "4K": (2160, 2, 5)}
+"""The height, how many clips are enlarged, and how many times they are repeated."""
 
 Figures = Iterator[tuple[str, float]]
 
@@ -82,7 +81,7 @@ class Bench:
 
     def accuracy(self, tracks: Iterable[Iterable[Viseme | Gap]]) -> float:
         strings = (spoken(getattr(viseme, "id", 0) for viseme in track) for track in tracks)
-        return 100 * pooled(map(count_errors, self.references, strings)).accuracy
+        return 100 * pooled(map(count_errors, self.references, strings, strict=False)).accuracy
 
     @cached_property
     def has_sound(self) -> bool:
@@ -98,25 +97,36 @@ class Bench:
 
 
 def video(bench: Bench) -> Figures:
-    """One core, cold cache. The command's time includes its start-up, and the peer's does not."""
-    large, paths = bench.fresh(), [clip.path for clip in bench.clips]
-    for number, path in enumerate(paths[:10]):
-        frames, fps = frames_of(path)
-        write_video(large / f"{number}.mp4", at_1080p(frames), fps, preset="veryfast")
+    yield from _beside_the_mesh(bench, [clip.path for clip in bench.clips])
+
+
+def large(bench: Bench) -> Figures:
+    """Some of the clips are enlarged, joined and repeated, to make one file of each size."""
+    for name, (height, clips, times) in _LARGE.items():
+        folder = bench.fresh()
+        frames = (
+            frame for clip in bench.clips[:clips] for frame in enlarged(frames_of(clip.path)[0], height)
+        )
+        write_video(folder / "once.mp4", frames, frames_of(bench.clips[0].path)[1], preset="veryfast")
+        repeat_video(folder / "once.mp4", times, folder / "long.mp4")
+        yield from (
+            (f"{name}: {row}", value) for row, value in _beside_the_mesh(bench, [folder / "long.mp4"])
+        )
+
+
+def _beside_the_mesh(bench: Bench, files: Sequence[Path]) -> Figures:
+    """Whole processes on one core, with a cold cache. Decoding alone is the limit."""
+    peer = peers.mesh_program()
     with one_core():
-        for size, files in (("", paths), ("1080p ", sorted(large.iterdir()))):
-            os.environ["VISEMIC_CACHE"] = str(bench.fresh())
-            visemic.decode(files[0], cache=False)
-            turns = [(*peers.mesh_seconds(file), seconds_of(partial(visemic.decode, file))) for file in files]
-            decoding, converting, mesh, ours = np.sum(turns, axis=0)
-            yield f"{size}ms a clip, from Python", 1000 * ours / len(files)
-            yield f"{size}ms a clip, the face mesh alone", 1000 * mesh / len(files)
-            yield f"{size}ms a clip, decoding the video alone", 1000 * decoding / len(files)
-            yield f"{size}× the face mesh alone", mesh / ours
-            yield f"{size}× decoding, RGB and the face mesh", (decoding + converting + mesh) / ours
-            if not size:
-                cost = command(bench.fresh(), "decode", *files, "-o", bench.fresh(), "--jobs", 1)
-                yield "× the face mesh alone, from the command line", mesh / cost.seconds
+        ours = command(bench.fresh(), "decode", *files, "-o", bench.fresh()).seconds
+        mesh, decoding = (
+            command(bench.fresh(), job, *files, program=peer).seconds for job in ("mesh", "decode")
+        )
+    yield "seconds, ours", ours
+    yield "seconds, decoding and the face mesh", mesh
+    yield "seconds, decoding alone", decoding
+    yield "× the speed of decoding and the face mesh", mesh / ours
+    yield "× the time of decoding alone", ours / decoding
 
 
 def tracking(bench: Bench) -> Figures:
@@ -141,7 +151,7 @@ def sound(bench: Bench) -> Figures:
     with one_core():
         ours, theirs = peers.sound_seconds(bench.sounds[:30])
     yield "× real time", sum(map(len, bench.sounds[:30])) / RATE_HZ / ours
-    yield "× pocketsphinx's phone loop", theirs / ours
+    yield "× pocketsphinx's word model", theirs / ours
 
 
 def cores(bench: Bench) -> Figures:
@@ -260,7 +270,7 @@ def commands(bench: Bench) -> Figures:
 
 PARTS: dict[str, Callable[[Bench], Figures]] = {
     part.__name__: part
-    for part in (video, tracking, hmms, sound, cores, start, length, joined, live, commands)
+    for part in (video, large, tracking, hmms, sound, cores, start, length, joined, live, commands)
 }
 
 

@@ -1,6 +1,6 @@
 """Lips, sound and both on ordinary video, against the level of a second voice and of noise; and offsets.
 
-python tests/benchmarks/both.py ../shared/data OUT
+python tests/benchmarks/both.py DATA OUT
 """
 
 import json
@@ -122,7 +122,7 @@ if __name__ == "__main__":
         figures = {"lips": read_freely(lips, clips.watched).accuracy, "quiet": clips.accuracies(clips.sounds)}
         for kind, sounds in backgrounds.items():
             figures[kind] = [
-                clips.accuracies(list(map(mixed, clips.sounds, sounds, [level] * len(sounds))))
+                clips.accuracies(list(map(mixed, clips.sounds, sounds, [level] * len(sounds), strict=False)))
                 for level in LEVELS
             ]
         figures |= clips.offsets(rng)

@@ -1,7 +1,5 @@
 """Clocks for the benchmarks, and the larger inputs that they make out of small clips."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys
@@ -70,11 +68,13 @@ def frames_of(path: Path) -> tuple[list[Pixels], float]:
     return [picture.upright() for picture in pictures], 1 / pictures[0].duration
 
 
-def at_1080p(frames: Sequence[Pixels]) -> Iterator[Pixels]:
+def enlarged(frames: Sequence[Pixels], height: int) -> Iterator[Pixels]:
+    """At 16:9, with the borders repeated to fill the sides."""
+    full_width = height * 16 // 9
     for frame in frames:
-        width = min(round(frame.shape[1] * 540 / frame.shape[0]) * 2, 1920)
-        bars = (1920 - width) // 2
-        yield cv2.copyMakeBorder(cv2.resize(frame, (width, 1080)), 0, 0, bars, bars, cv2.BORDER_REPLICATE)
+        width = min(round(frame.shape[1] * height / frame.shape[0] / 2) * 2, full_width)
+        bars = (full_width - width) // 2
+        yield cv2.copyMakeBorder(cv2.resize(frame, (width, height)), 0, 0, bars, bars, cv2.BORDER_REPLICATE)
 
 
 def with_head_motion(frames: Sequence[Pixels], fps: float, seed: int) -> list[Pixels]:

@@ -1,6 +1,6 @@
 """The figures of docs/footage.md: loose scripts, preparing, adapting, and accuracy against minutes.
 
-python tests/benchmarks/footage.py ../shared/data OUT script|adapt|prepare|memory|s1|talks...
+python tests/benchmarks/footage.py DATA OUT script|adapt|prepare|memory|s1|talks...
 """
 
 import sys

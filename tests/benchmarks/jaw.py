@@ -9,8 +9,6 @@ Every rival gets the delay, the smoothing and the form that score best on the tr
 The peers need Chromium and its driver, and `npm install wawa-lipsync @met4citizen/headaudio`.
 """
 
-from __future__ import annotations
-
 import argparse
 import base64
 import json

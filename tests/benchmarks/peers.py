@@ -1,18 +1,17 @@
 """Timing the peers: MediaPipe's own face mesh, hmmlearn and pocketsphinx."""
 
-from __future__ import annotations
-
+import shutil
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
-import av
 import numpy as np
 
 import visemic
 from benchmarks.clocks import seconds_of
 from visemic.data.arrays import Floats
+from visemic.data.errors import VisemicError
 from visemic.models.hmm import DiscreteHmms, Prior, Samples, baum_welch, forward_scores, normalised
 from visemic.stages.quantise import SYMBOLS
 from visemic.stages.sound import RATE_HZ
@@ -21,25 +20,15 @@ _SAMPLES, _ITERATIONS = 2000, 5
 
 
 @cache
-def _face_mesh() -> Any:
-    from mediapipe.python.solutions.face_mesh import FaceMesh
-
-    mesh = FaceMesh()
-    mesh.process(np.zeros((64, 64, 3), np.uint8))
-    return mesh
-
-
-def mesh_seconds(path: Path) -> tuple[float, float, float]:
-    """For decoding the video, for converting it to RGB, and for the mesh on every frame."""
-    mesh, frames, images = _face_mesh(), list[av.VideoFrame](), list[Floats]()
-
-    def decode() -> None:
-        with av.open(path) as container:
-            frames.extend(container.decode(video=0))
-
-    decoding = seconds_of(decode)
-    converting = seconds_of(lambda: images.extend(frame.to_ndarray(format="rgb24") for frame in frames))
-    return decoding, converting, seconds_of(lambda: [mesh.process(image) for image in images])
+def mesh_program() -> list[str]:
+    """The command that runs `mesh_peer.py`, once uv has made its environment."""
+    script = str(Path(__file__).with_name("mesh_peer.py"))
+    uv = shutil.which("uv") or Path(__file__).parents[2] / ".tools" / "bin" / "uv"
+    for arguments in (["sync"], ["python", "find"]):
+        run = subprocess.run([uv, *arguments, "--script", script], capture_output=True, text=True)
+        if run.returncode:
+            raise VisemicError(f"the face mesh could not be installed: {run.stderr.strip()}")
+    return [run.stdout.strip(), script]
 
 
 def hmm_ratios() -> Iterator[tuple[str, float]]:
@@ -87,10 +76,10 @@ def hmm_ratios() -> Iterator[tuple[str, float]]:
 
 
 def sound_seconds(sounds: Sequence[Floats]) -> tuple[float, float]:
-    """Ours and pocketsphinx's, from samples in memory."""
-    from benchmarks.speech_peer import PeerSettings, phone_loop
+    """Ours and that of pocketsphinx's word model, from samples in memory."""
+    from benchmarks.speech_peer import word_recogniser
 
-    readers = partial(visemic.decode, sample_rate=RATE_HZ), phone_loop(PeerSettings(3.0, 0.0))
+    readers = partial(visemic.decode, sample_rate=RATE_HZ), word_recogniser()
     for read in readers:
         read(sounds[0])
     ours, theirs = np.sum(

@@ -1,6 +1,6 @@
 """The bundled speech model's figures on altered, foreign, long, live and speechless sound.
 
-python tests/benchmarks/speech.py ../shared/data [MUSIC]
+python tests/benchmarks/speech.py DATA [MUSIC]
 """
 
 import sys

@@ -1,7 +1,5 @@
 """A speech model beside pocketsphinx mapped to visemes: accuracy, timing and speed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -64,7 +62,7 @@ def word_recogniser() -> Reader:
             edges = (
                 np.linspace(word.start_frame, word.end_frame + 1, len(said) + 1) / sphinx.FRAMES_PER_SECOND
             )
-            visemes += map(Viseme, edges, edges[1:], map(MPEG4.index, said), said)
+            visemes += map(Viseme, edges, edges[1:], map(MPEG4.index, said), said, strict=False)
         return visemes
 
     return read

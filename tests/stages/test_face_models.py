@@ -1,3 +1,4 @@
+import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from threading import Thread
@@ -16,11 +17,10 @@ def genuine():
 
 @pytest.fixture
 def served(genuine, tmp_path, monkeypatch):
-    """The file that a local server gives in Google's place, on a machine with no mediapipe."""
+    """The file that a local server gives in Google's place."""
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     monkeypatch.setattr(face_models, "ADDRESS", f"http://127.0.0.1:{server.server_port}")
-    monkeypatch.setattr(face_models, "find_spec", lambda _: None)
     monkeypatch.setattr(face_models, "user_data_path", lambda _: tmp_path / "kept")
     monkeypatch.delenv("VISEMIC_FACE_MODELS", raising=False)
     face_models._fetch.cache_clear()
@@ -58,3 +58,11 @@ def test_the_users_folder_comes_first(served, tmp_path, monkeypatch):
         read_face_model(MESH)
     served.write_bytes(b"mine")
     assert read_face_model(MESH) == b"mine"
+
+
+def test_a_wheel_takes_the_place_of_the_download(served, genuine, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.whl", "w") as wheel:
+        for model in (face_models.DETECTOR, MESH):
+            wheel.writestr(f"mediapipe/modules/{model.module}/{model.name}", genuine)
+    face_models.keep_from_wheel(tmp_path / "a.whl")
+    assert read_face_model(MESH) == genuine

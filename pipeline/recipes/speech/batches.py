@@ -1,7 +1,5 @@
 """Batches of speech as other people, rooms and microphones might have given it, made on the device."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

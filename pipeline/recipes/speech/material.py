@@ -1,7 +1,5 @@
 """From clips and their alignments to the tensors that the bundled speech model is trained on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np

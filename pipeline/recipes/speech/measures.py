@@ -1,7 +1,5 @@
 """Measuring any reader of sound against references: accuracy, timing, lip closures and speed."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Callable, Sequence

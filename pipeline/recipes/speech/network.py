@@ -1,7 +1,5 @@
 """Training the network that scores phoneme states, with PyTorch."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The recipe of the bundled English speech model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """From trained networks to a model: its settings and its confidence, on talkers that it never heard."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path

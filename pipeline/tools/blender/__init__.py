@@ -4,8 +4,6 @@ Blender has NumPy but not visemic. So the zip is a small `visemic` package of it
 its top and `visemic.data` inside it, and Blender reads tracks and makes curves with the very same code.
 """
 
-from __future__ import annotations
-
 import zipfile
 from importlib.metadata import distribution
 from pathlib import Path

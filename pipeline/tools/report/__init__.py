@@ -1,7 +1,5 @@
 """One HTML file that shows a run: every clip's timeline to inspect and correct, and the scores."""
 
-from __future__ import annotations
-
 import base64
 import re
 from collections.abc import Iterable

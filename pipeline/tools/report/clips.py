@@ -1,7 +1,5 @@
 """What the report's page is told of each clip. Rows are lists, which keeps a thousand clips small."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The pictures that the page sends: decoding them, holding the latest, and writing some as a take."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
 from fractions import Fraction

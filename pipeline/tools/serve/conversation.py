@@ -4,8 +4,6 @@ The page's messages name an action under "do", and ours name their "kind". Every
 with its ranking. The page may then have it kept as a take, which is both how it enrols and how it teaches.
 """
 
-from __future__ import annotations
-
 import base64
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -58,7 +56,7 @@ class Conversation:
                 self._send({"kind": "refused", "text": str(error)})
             except OSError as error:
                 self._send({"kind": "refused", "text": f"The folder cannot be changed: {error.strerror}."})
-            except (ValueError, TypeError, RecursionError):
+            except ValueError, TypeError, RecursionError:
                 self._send({"kind": "refused", "text": "That request was not understood."})
             else:
                 if picture:

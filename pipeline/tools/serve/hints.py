@@ -1,7 +1,5 @@
 """Telling the person what would make their lips easier to read."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from visemic.data.frames import Frames

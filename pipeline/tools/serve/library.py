@@ -1,7 +1,5 @@
 """The private folder that holds the page's phrases, takes and settings. `enrol` can read it too."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import unicodedata

@@ -1,7 +1,5 @@
 """Serving the page to one person on this computer, and to no other site or user."""
 
-from __future__ import annotations
-
 import asyncio
 import html
 import logging

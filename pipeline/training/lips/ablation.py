@@ -1,7 +1,5 @@
 """What each stage after the encoder costs or gains, against scoring the encoder's outputs directly."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """Fitting a lip model to one person."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Augmentation: the same cut as another face, camera and pace might have given it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
@@ -127,7 +125,7 @@ def degraded(crops: Pixels, strength: float, rng: np.random.Generator) -> Pixels
         film = cv2.add(film, rng.integers(0, rng.integers(3, 14), film.shape, np.uint8))
     if rng.random() < 0.15 * strength:
         quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(20, 70))]
-        film = cv2.imdecode(cv2.imencode(".jpg", film, quality)[1], cv2.IMREAD_GRAYSCALE)
+        film = np.asarray(cv2.imdecode(cv2.imencode(".jpg", film, quality)[1], cv2.IMREAD_GRAYSCALE))
     return film.reshape(-1, *CROP_SHAPE)
 
 

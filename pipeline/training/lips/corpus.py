@@ -1,7 +1,5 @@
 """A corpus's tracked mouths as short cuts in scratch files, so that training holds few at a time."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager

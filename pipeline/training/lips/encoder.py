@@ -1,7 +1,5 @@
 """Training the encoder, with PyTorch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -110,7 +108,7 @@ def train_encoder(
     for taken in descent.rounds(
         checkpoints or Checkpoints(), f"encoder ({rank + 1} of {ranks})" if ranks > 1 else "encoder", rng
     ):
-        own = np.random.default_rng([rng.integers(2**32), rank])
+        own = np.random.default_rng([int(rng.integers(2**32)), rank])
         torch.manual_seed(int(own.integers(2**31)))
         batches = _batches(
             replace(sampler, rng=own), inventory, start.delay if start else PAIR * recipe.delay

@@ -1,7 +1,5 @@
 """Fitting what comes after the projection: codebooks, boosted HMMs and durations."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple

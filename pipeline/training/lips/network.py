@@ -1,7 +1,5 @@
 """Fitting what lies between the front end and the quantiser: PCA, the tied states and the projection."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Weighing each tied state's evidence against its viseme's, and against how common both are."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

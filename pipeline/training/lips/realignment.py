@@ -1,7 +1,5 @@
 """Putting labels on the picture's clock: the offset of the sound, and the times of a silent clip's words."""
 
-from __future__ import annotations
-
 import logging
 from collections import defaultdict
 from collections.abc import Sequence

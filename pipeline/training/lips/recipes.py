@@ -1,7 +1,5 @@
 """The ways to train a lip model. A recipe is data."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """Drawing cuts to train on, augmented afresh each time and with the talkers in balance."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field

@@ -3,8 +3,6 @@
 Corpora of speech hold next to no such footage, and a model that has seen none reads any movement as speech.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from visemic.data.arrays import Floats

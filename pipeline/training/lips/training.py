@@ -1,7 +1,5 @@
 """Training a lip model from a corpus."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from dataclasses import replace

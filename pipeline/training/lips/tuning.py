@@ -1,7 +1,5 @@
 """What is particular to tuning a lip model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,10 +8,11 @@ import numpy as np
 
 from visemic.data.frames import Frames, join
 from visemic.recognisers.lips import LipModel
+from visemic.recognisers.model import Model
 from visemic.stages.resample import FRAME_RATE_HZ
 from visemic.training.lips.augmentation import augment
 from visemic.training.lips.corpus import Cut
-from visemic.training.tuning import AnyModel, Example, Rejection, tune_confidence, tune_penalty
+from visemic.training.tuning import Example, Rejection, tune_confidence, tune_penalty
 
 _PENALTY_STEP, _LOWEST_PENALTY = 0.5, -4.0
 
@@ -36,7 +35,7 @@ def quantised(model: LipModel, examples: Sequence[Example]) -> list[Example]:
     return [example._replace(frames=join(model.symbols_of([example.frames]))) for example in examples]
 
 
-def penalised(model: AnyModel, more: float) -> AnyModel:
+def penalised[AnyModel: Model](model: AnyModel, more: float) -> AnyModel:
     """The model with each viseme costing so much more."""
     durations = model.hmms.log_durations.copy()
     durations[1:] -= more
@@ -44,7 +43,7 @@ def penalised(model: AnyModel, more: float) -> AnyModel:
     return replace(model, hmms=replace(model.hmms, log_durations=durations), pruning=pruning)
 
 
-def with_best_penalty(model: AnyModel, examples: Sequence[Example]) -> AnyModel:
+def with_best_penalty[AnyModel: Model](model: AnyModel, examples: Sequence[Example]) -> AnyModel:
     """Tune the insertion penalty on examples that the model can score."""
     return tune_penalty(
         partial(penalised, model), examples, start=0, step=_PENALTY_STEP, lowest=_LOWEST_PENALTY

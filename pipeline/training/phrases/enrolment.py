@@ -1,7 +1,5 @@
 """From a folder of takes to a model of its phrases."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from dataclasses import replace

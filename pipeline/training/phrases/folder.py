@@ -1,7 +1,5 @@
 """A folder of takes: one subfolder a phrase, which is named as the phrase."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from pathlib import Path

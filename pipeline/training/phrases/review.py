@@ -1,7 +1,5 @@
 """Checking a phrasebook against its own takes: how well it reads, and what might be recorded again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations

@@ -1,7 +1,5 @@
 """Fitting a speech model to one voice or room, from a few minutes of transcribed sound."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Other speakers, rooms, microphones and backgrounds, made up from the training sound."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -33,7 +31,7 @@ class Augmenter:
         frames = fft.next_fast_len(before + len(labels) + after, real=True)
         labels = np.pad(labels, (before, frames - before - len(labels)))
         sound = np.pad(sound, (before * self._step, (frames - before) * self._step - len(sound)))
-        sound /= np.sqrt(np.square(sound).sum() / (self._step * max(np.count_nonzero(labels), 1))) + 1e-9
+        sound /= np.sqrt(np.square(sound).sum() / (self._step * max(int(np.count_nonzero(labels)), 1))) + 1e-9
         # Playing the same spectrum over another length moves the pace, pitch and formants together.
         length = fft.next_fast_len(round(frames * rng.uniform(0.88, 1.1)), real=True)
         # Spacing the windows further apart then quickens the pace alone.
@@ -74,7 +72,7 @@ class Augmenter:
         """The spectrum of a background of unit power."""
         rng, bins = self._rng, samples // 2 + 1
         if self._music and self._chance(music_share):
-            tune = _tune(self._music[rng.integers(len(self._music))], self._rate_hz)
+            tune = _tune(self._music[int(rng.integers(len(self._music)))], self._rate_hz)
             places = (rng.integers(len(tune)) + rng.uniform(0.7, 1.4) * np.arange(samples)) % len(tune)
             spectrum = fft.rfft(np.interp(places, np.arange(len(tune)), tune).astype(np.float32))
         else:

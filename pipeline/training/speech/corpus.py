@@ -1,7 +1,5 @@
 """A corpus as utterances in scratch files, so that training holds only a few minutes of it at a time."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress

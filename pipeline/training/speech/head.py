@@ -1,7 +1,5 @@
 """Fitting a phoneme model to one voice or room, by training its head on the frozen network's output."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from dataclasses import replace

@@ -4,14 +4,11 @@ Each pass gathers statistics shard by shard and adds them up in the shards' orde
 not depend on how many workers there are.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
-from typing import TypeVar
 
 import numpy as np
 
@@ -36,7 +33,6 @@ _VARIANCE_FLOOR = 0.02
 """As a share of each feature's variance over the corpus."""
 _LEAST_TIED_FRAMES = 100.0
 
-Result = TypeVar("Result")
 log = logging.getLogger("visemic")
 
 
@@ -76,7 +72,7 @@ class Trainer:
         self.variance = np.maximum(squares - self.mean**2, 1e-4)
         self._floor = _VARIANCE_FLOOR * self.variance
 
-    def over(self, work: Callable[[Shard], Result], *, held_out: bool = False) -> Iterator[Result]:
+    def over[Result](self, work: Callable[[Shard], Result], *, held_out: bool = False) -> Iterator[Result]:
         """The result for each training shard, and for the held-out ones too if asked."""
         return self.workers.results(work, (shard for shard in self.shards if held_out or not shard.held_out))
 

@@ -1,7 +1,5 @@
 """HTK's text model files: reading phoneme models from them, and writing ours."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product

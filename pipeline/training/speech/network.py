@@ -1,7 +1,5 @@
 """Training a network to score the tied states, from the Gaussian models' alignments."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice

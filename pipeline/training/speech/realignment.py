@@ -1,7 +1,5 @@
 """Forced realignment of the training transcripts, and finding those that do not match their sound."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress

@@ -1,7 +1,5 @@
 """The ways to train a speech model. A recipe is data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Exchanging models with HTK: the paper's point is that existing phoneme models need not be trained again."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

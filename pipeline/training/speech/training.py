@@ -1,7 +1,5 @@
 """Training a speech model from recordings, transcripts and a lexicon."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What is particular to tuning a speech model: the scale of its scores, and its voice gate."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

@@ -255,7 +255,7 @@ def test_pyavs_frames_are_taken(said, tmp_path):
         {"source": io.BytesIO(b"RIFF")},
         {"sample_rate": None, "fps": "fast"},
     ],
-    ids=lambda options: str(options)[:40],
+    ids=lambda options: str(options)[:40].partition(" object at")[0],
 )
 def test_a_wrong_request_is_a_usage_error(options):
     with pytest.raises(visemic.UsageError):

@@ -62,6 +62,12 @@ def prepare(path):
     visemic.prepare(footage, footage / "corpus", jobs=1, cache=False)
 
 
+def enrol(path):
+    (phrase := path.parent / f"in-{path.name}" / "yes").mkdir(parents=True)
+    shutil.copy(path, phrase)
+    visemic.enrol(phrase.parent, jobs=1, cache=False)
+
+
 def read(folder, path):
     labels = partial(read_labels, inventory=bundled_inventory())
     readers = {".align": labels, ".txt": labels, ".TextGrid": labels, ".jsgf": read_grammar}
@@ -72,7 +78,7 @@ def read(folder, path):
     elif path.suffix in readers:
         readers[path.suffix](path)
     else:
-        uses = [decode, partial(decode, medium="both"), decode, prepare]
+        uses = [decode, partial(decode, medium="both"), decode, prepare, enrol]
         uses[int(path.name.partition("-")[0]) // len(list(folder.glob("*.*"))) % len(uses)](path)
 
 

@@ -1,4 +1,4 @@
-"""Runs that need both picture and sound, killed at random moments."""
+"""Runs that need real speech, killed at random moments."""
 
 import os
 import random
@@ -30,12 +30,16 @@ def contents(folder):
     }
 
 
-@pytest.mark.parametrize("command", [["prepare"], ["decode", "--from", "both"]], ids=lambda words: words[0])
-def test_kills_at_random_moments_lose_nothing(footage, tmp_path, cli, command):
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [(["prepare"], ""), (["decode", "--from", "both"], ""), (["enrol"], "me.npz")],
+    ids=["prepare", "both", "enrol"],
+)
+def test_kills_at_random_moments_lose_nothing(footage, tmp_path, cli, command, name):
     """Each run is killed at a random one of its next writes to the cache."""
     chance, cache = random.Random(0), tmp_path / "cache"
-    assert cli(*command, footage, "-o", tmp_path / "undisturbed", "-j", 1).code == 0
-    line = [sys.executable, "-m", "visemic", *command, footage, "-o", tmp_path / "out", "-j", "1"]
+    assert cli(*command, footage, "-o", tmp_path / "undisturbed" / name, "-j", 1).code == 0
+    line = [sys.executable, "-m", "visemic", *command, footage, "-o", tmp_path / "out" / name, "-j", "1"]
     settings = {"env": os.environ | {"VISEMIC_CACHE": str(cache)}, "stderr": subprocess.PIPE, "text": True}
     for turn in range(3):
         moment = files_in(cache) + chance.randint(2, 6)

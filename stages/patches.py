@@ -25,6 +25,8 @@ _MIDDLE = [*CORNERS, *(EDGE_POINTS + point for point in (4, 5, 6, 14, 15, 16))]
 _NO_SHOT = -1000
 _MOST_STACKED = 32_766 // CROP_SHAPE[0]
 """OpenCV cannot remap a taller image."""
+_SUBPIXELS = 32
+"""Stored models learned from places that were rounded so finely, as OpenCV 4 rounds them."""
 _LEAST_CONTRAST = 2.0
 _CENTRING_SECONDS = 0.3
 _AVERAGING_SECONDS = 4.0
@@ -125,7 +127,6 @@ def sample_crops(crops: Floats, places: Floats) -> Floats:
         return np.vstack([sample_crops(crops[part], places[part]) for part in parts])
     height, width = CROP_SHAPE
     rows = places.imag.clip(0, height - 1) + height * np.arange(len(crops), dtype=np.float32)[:, None]
+    across, down = (np.rint(_SUBPIXELS * axis) / _SUBPIXELS for axis in (places.real, rows))
     stack = crops.reshape(-1, width).astype(np.float32)
-    return cv2.remap(
-        stack, np.ascontiguousarray(places.real), rows, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-    )
+    return cv2.remap(stack, across, down, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -139,7 +139,7 @@ class Picture:
 
 def read_video(
     path: Path, warnings: list[str], span: Span | None = None, number: int | None = None
-) -> Iterator[Picture]:
+) -> Generator[Picture]:
     """The file's pictures, with rising times that count from the start of the file or of `span`.
 
     They are those of the default picture, or of the one with this `number`.

@@ -1,3 +1,4 @@
+import fcntl
 import logging
 import signal
 import subprocess
@@ -68,12 +69,16 @@ def drawn(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def drawn_model(drawn, tmp_path_factory):
-    """The file of a lip model that was trained on the drawn talker."""
+def drawn_model(drawn, tmp_path_factory, worker_id):
+    """The file of a lip model that was trained on the drawn talker. Only one worker trains it."""
     import visemic
 
-    path = tmp_path_factory.mktemp("model") / "drawn.npz"
-    visemic.train(drawn.train, jobs=2).save(path)
+    own = tmp_path_factory.getbasetemp()
+    path = (own if worker_id == "master" else own.parent) / "drawn.npz"
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            visemic.train(drawn.train, jobs=2).save(path)
     return path
 
 

@@ -1,6 +1,7 @@
 """Decoding a file from its lips and its sound together."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -17,13 +18,15 @@ from visemic.decoding.worded import WordSearcher
 from visemic.recognisers.model import Model
 from visemic.runtime.cache import Cache
 from visemic.runtime.recording import Recording
+from visemic.stages.face import find_faces
 from visemic.stages.mouth import MAX_FACES
 from visemic.stages.spectra import FAINT
+from visemic.stages.video import read_video
 
 _OPENING_SECONDS = 60.0
 """The offset and the face are chosen on so much of a recording."""
 _SURE_EVIDENCE = 8.0
-"""With this much for each second, no other face is tried."""
+"""With this much for each second, a face that starts alone has no rival."""
 
 
 class Opened(NamedTuple):
@@ -99,7 +102,9 @@ def best_match(lips: Model, heard: Floats, recording: Recording, cache: Cache) -
         return Match(face, seen, synchrony_of(heard, seen.opening.values.mean(axis=2)))
 
     mover = match(recording.face)
-    if recording.face or mover.synchrony.evidence > _SURE_EVIDENCE or not mover.seen.opening.found.any():
+    if recording.face or not mover.seen.opening.found.any():
+        return mover
+    if mover.synchrony.evidence > _SURE_EVIDENCE and _faces_at_start(recording) < 2:
         return mover
     others = []
     for face in range(2, MAX_FACES + 1):
@@ -107,3 +112,8 @@ def best_match(lips: Model, heard: Floats, recording: Recording, cache: Cache) -
             break
         others.append(other)
     return max([mover, *others, match(1)], key=lambda one: one.synchrony.evidence) if others else mover
+
+
+def _faces_at_start(recording: Recording) -> int:
+    with closing(read_video(recording.path, [], recording.span, recording.stream)) as pictures:
+        return len(find_faces(next(pictures)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from visemic.data.arrays import Pixels
 from visemic.data.curves import weight_curves
+from visemic.data.errors import InputError
 from visemic.data.labels import Labels
 from visemic.data.language.inventory import MPEG4, SILENCE
 from visemic.data.language.lexicon import Lexicon
@@ -54,7 +55,8 @@ def plan_speech(text: str, seed: int = 0) -> Track:
     """Times for each word's first pronunciation, with silence at both ends. No words give a still mouth."""
     rng, lexicon = np.random.default_rng([seed, 2]), Lexicon()
     said = Labels(Path("drawn"), lexicon.words_in(text))
-    said.check_words(lexicon)
+    if unknown := [word for word in said.words if not lexicon.pronunciations(word)]:
+        raise InputError(said.path, f'"{unknown[0]}" is not in the dictionary')
     visemes: list[Viseme] = []
     words = []
 

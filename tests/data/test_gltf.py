@@ -148,5 +148,5 @@ def test_khronos_validator_finds_no_fault(tmp_path):
     TRACK.save(tmp_path / "twice.glb", avatar=tmp_path / "own.glb")
     TRACK.save(tmp_path / "a.glb", avatar=write_avatar(tmp_path / "me.glb", [["jawOpen", "x"], ["jawOpen"]]))
     TRACK.save(tmp_path / "a.vrm", avatar=write_avatar(tmp_path / "me.vrm", [["x"], ["y", "z"]], **vrm_of(1)))
-    run = subprocess.run(["node", "-e", VALIDATE, *tmp_path.iterdir()], capture_output=True, check=True)
+    run = subprocess.run(["node", "-e", VALIDATE, *tmp_path.glob("[!.]*")], capture_output=True, check=True)
     assert {issue["code"] for issue in json.loads(run.stdout)} <= {"UNSUPPORTED_EXTENSION"}

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+
 from visemic import Evaluation, Track, Viseme
 from visemic.data.corpus import Corpus
 from visemic.data.label_files import render_labels
@@ -10,6 +12,7 @@ from visemic.decoding.request import Request
 from visemic.labelling.evaluation import ClipScore
 from visemic.labelling.references import score_outcomes
 from visemic.runtime.workers import Workers
+from visemic.synthetic.voice import write_wav
 
 
 def visemes(text):
@@ -29,7 +32,7 @@ def test_the_summary_has_chance_and_the_closures_precision_and_recall():
 
 
 def test_a_viseme_that_the_labels_lack_is_scored_as_the_one_that_it_exports_as(tmp_path):
-    (clip := tmp_path / "a.wav").touch()
+    write_wav(clip := tmp_path / "a.wav", np.zeros(3200))
     (tmp_path / "a.TextGrid").write_text(render_labels(Labels(clip, (), visemes("aa kk")), 0.2))
     track = Track("a.wav", 0.2, (*visemes("aa"), Viseme(0.1, 0.2, 15, "uvular")), exports={"uvular": "kk"})
     scores = score_outcomes(Corpus.open(tmp_path), [Outcome("a", clip, track, None)], Request(), Workers())

@@ -139,7 +139,7 @@ def power_spectra(sound: Tensor, places: Tensor) -> Tensor:
 
 def _revoiced(power: Tensor) -> Tensor:
     """Keep the formants, but give some rows another pitch and some a whisper."""
-    count = len(power) // 4
+    count = max(len(power) // 4, 1)
     logs, bins = torch.log(power[:count] + 1e-9), torch.arange(power.shape[2], device=DEVICE)
     quefrencies = torch.arange(_FFT, device=DEVICE)
     lifter = (1 - (torch.minimum(quefrencies, _FFT - quefrencies) / _ENVELOPE_CEPSTRA) ** 4).clamp(min=0)

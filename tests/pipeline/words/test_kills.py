@@ -13,7 +13,7 @@ import pytest
 @pytest.fixture(scope="module")
 def footage(takes, dub, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kills") / "footage"
-    for number, (images, samples, _) in enumerate(takes[:6]):
+    for number, (images, samples, _) in enumerate(takes[:7]):
         dub(folder / ("yes", "no")[number % 2] / f"{number}.mkv", images, samples)
     return folder
 
@@ -36,13 +36,13 @@ def contents(folder):
     ids=["prepare", "both", "enrol"],
 )
 def test_kills_at_random_moments_lose_nothing(footage, tmp_path, cli, command, name):
-    """Each run is killed at a random one of its next writes to the cache."""
+    """Each run is killed at a random one of its next writes to the cache, of which `enrol` makes fewest."""
     chance, cache = random.Random(0), tmp_path / "cache"
     assert cli(*command, footage, "-o", tmp_path / "undisturbed" / name, "-j", 1).code == 0
     line = [sys.executable, "-m", "visemic", *command, footage, "-o", tmp_path / "out" / name, "-j", "1"]
     settings = {"env": os.environ | {"VISEMIC_CACHE": str(cache)}, "stderr": subprocess.PIPE, "text": True}
     for turn in range(3):
-        moment = files_in(cache) + chance.randint(2, 6)
+        moment = files_in(cache) + chance.randint(*((1, 2) if name else (2, 6)))
         with subprocess.Popen(line, **settings) as run:
             while files_in(cache) < moment and run.poll() is None:
                 time.sleep(0.002)

@@ -1,6 +1,6 @@
 """The figures of docs/footage.md: loose scripts, preparing, adapting, and accuracy against minutes.
 
-python tests/benchmarks/footage.py DATA OUT script|adapt|prepare|memory|s1|talks...
+python tests/benchmarks/footage.py DATA OUT script|talks|adapt|s1|prepare|memory...
 """
 
 import sys
@@ -13,7 +13,7 @@ import numpy as np
 from clocks import command
 
 import visemic
-from visemic.bundled import BUNDLED, ENCODER_WITHOUT_GRID
+from visemic.bundled import ENCODER_WITHOUT_GRID
 from visemic.data.corpus import Corpus
 from visemic.labelling.alignment import sound_of
 from visemic.recognisers.store import load_encoder
@@ -99,8 +99,8 @@ def aligned(path, text):
 
 
 def adapt():
-    """`lips-development.npz`, from `reproduce lip-model`, never saw s4. Put it in OUT."""
-    start, clips = OUT / "lips-development.npz", split("grid-s4-adapt").clips
+    """It starts from the last model of `talks`, which never saw GRID."""
+    start, clips = OUT / "talks-train.npz", split("grid-s4-adapt").clips
     print("before", accuracy("grid-s4-adapt-test", start))
     for late in (0.0, 0.2):
         for clip in clips:
@@ -148,24 +148,25 @@ def memory():
             )
 
 
-def curve(name, test, encoder, shares):
-    corpus, workers = split(name), Workers(2)
+def curve(name, test, shares):
+    corpus, workers, encoder = split(name), Workers(None), load_encoder(ENCODER_WITHOUT_GRID)
     with labelled_clips(corpus, workers, Cache.open(), detector=encoder.detector) as clips:
         clips = with_offsets([clip for clip in clips if clip.labels.visemes], encoder, workers)
         for share in shares:
             some = clips[:: round(1 / share)]
             model = fit_lips(some, corpus.lexicon.inventory, LipRecipe(), workers, 0, encoder)
+            model.save(OUT / f"{name}.npz")
             print(
                 f"{sum(clip.duration for clip in some) / 60:.1f} minutes:", accuracy(test, model), flush=True
             )
 
 
 def s1():
-    curve("grid-s1-train", "grid-s1-test", load_encoder(ENCODER_WITHOUT_GRID), (1 / 35, 1 / 12, 1 / 4, 1))
+    curve("grid-s1-train", "grid-s1-test", (1 / 35, 1 / 12, 1 / 4, 1))
 
 
 def talks():
-    curve("talks-train", "talks-test", visemic.load_model(BUNDLED["video"]).encoder, (1 / 8, 1 / 3, 1))
+    curve("talks-train", "talks-test", (1 / 8, 1 / 3, 1))
 
 
 if __name__ == "__main__":

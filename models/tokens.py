@@ -13,6 +13,7 @@ from numba import njit
 from visemic.data.arrays import Floats, Ints
 from visemic.data.kernels import kernel
 from visemic.data.language.ngrams import Trie
+from visemic.models.trellis import share_that_holds
 from visemic.models.word_tree import ROOT, WordTree
 
 NOTHING, PAUSE, UNKNOWN = -1, -2, -3
@@ -129,7 +130,7 @@ def _floor(hypotheses: Ints, best: float, beam: float, most: int) -> float:
     for hypothesis in hypotheses:
         own = hypothesis.scores
         bins[int(min((best - max(own[0], own[1], own[2])) / beam, 1.0) * _PRUNING_BINS)] += 1
-    return best - beam * max(int(np.searchsorted(np.cumsum(bins[:-1]), most)), 1) / _PRUNING_BINS
+    return best - beam * share_that_holds(bins[:-1], most)
 
 
 @_uncounted

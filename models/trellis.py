@@ -140,6 +140,16 @@ def _extend_runs(scores: Floats, composed: ComposedGraph, trellis: Trellis, summ
 
 
 @kernel()
+def share_that_holds(bins: Ints, most: int) -> float:
+    """The share of a histogram's bins, from the first, that holds under `most`. It is at least one bin."""
+    full = count = 0
+    while full < len(bins) and count + bins[full] < most:
+        count += bins[full]
+        full += 1
+    return max(full, 1) / len(bins)
+
+
+@kernel()
 def _threshold(trellis: Trellis, beam: float, most: int) -> float:
     """The score that keeps the hypotheses within `beam` of the best, and about `most` of them at most."""
     runs, hypotheses = trellis.runs, trellis.hypotheses[: trellis.counts[0].hypotheses]
@@ -151,7 +161,7 @@ def _threshold(trellis: Trellis, beam: float, most: int) -> float:
         for hypothesis in hypotheses:
             behind: float = (best - hypothesis.entry - runs[hypothesis.run].bound) / beam
             bins[int(min(behind, 1.0) * _PRUNING_BINS)] += 1
-        beam *= max(int(np.searchsorted(np.cumsum(bins[:-1]), most)), 1) / _PRUNING_BINS
+        beam *= share_that_holds(bins[:-1], most)
     return max(best - beam, IMPOSSIBLE * 1e-10)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from visemic.data.arrays import Floats, Pixels
 from visemic.data.kernels import kernel
-from visemic.stages.sampling import sample
+from visemic.stages.sampling import sample, standardise
 from visemic.stages.video import Picture, Region
 
 _SHAPE = (22, 30)
@@ -21,7 +21,9 @@ class HeadTemplate:
     """Inverse compositional alignment (Baker and Matthews) under shift, roll and scale."""
 
     def __init__(self, picture: Picture, head: Region) -> None:
-        self._values, self._solver = _prepare(picture.luma, *picture.steps(head.within(_PATCH), picture.luma))
+        self._values, slopes = _prepare(picture.luma, *picture.steps(head.within(_PATCH), picture.luma))
+        self._solver = np.linalg.inv(slopes @ slopes.T + 1e-3 * np.eye(4)) @ slopes
+        """The (4, pixels) map from a difference image to the motion that explains it."""
 
     def locate(self, picture: Picture, guess: Region) -> tuple[Region, float]:
         """The head near `guess`, and its correlation with the template."""
@@ -36,14 +38,13 @@ class HeadTemplate:
 def _standardised(plane: Pixels, corner: complex, across: complex, down: complex) -> Floats:
     patch = np.empty(_SHAPE, np.float32)
     sample(plane, corner, across, down, 2, patch)
-    patch -= patch.mean()
-    patch /= patch.std() + 1e-3
+    standardise(patch.ravel())
     return patch
 
 
 @kernel()
 def _prepare(plane: Pixels, corner: complex, across: complex, down: complex) -> tuple[Floats, Floats]:
-    """The template, and the (4, pixels) map from a difference image to the motion that explains it."""
+    """The template, and (4, pixels) how it changes with each kind of motion."""
     values = _standardised(plane, corner, across, down)
     slopes = np.zeros((4, *_SHAPE))
     for row in range(1, _SHAPE[0] - 1):
@@ -53,8 +54,7 @@ def _prepare(plane: Pixels, corner: complex, across: complex, down: complex) -> 
             x, y = column - _MIDDLE.real, row - _MIDDLE.imag
             slopes[0, row, column], slopes[1, row, column] = dx, dy
             slopes[2, row, column], slopes[3, row, column] = dx * x + dy * y, dy * x - dx * y
-    flat = slopes.reshape(4, -1)
-    return values, np.linalg.inv(flat @ flat.T + 1e-3 * np.eye(4)) @ flat
+    return values, slopes.reshape(4, -1)
 
 
 @kernel()
@@ -62,16 +62,21 @@ def _align(
     plane: Pixels, corner: complex, across: complex, down: complex, values: Floats, solver: Floats
 ) -> tuple[complex, complex, float]:
     """Where the template lies, as an origin and a unit in the first guess's pixels."""
-    origin, unit = 0j, 1 + 0j
+    origin, unit, template = 0j, 1 + 0j, values.ravel()
     for iteration in range(_ITERATIONS):
         patch = _standardised(
             plane,
             corner + origin.real * across + origin.imag * down,
             unit.real * across + unit.imag * down,
             unit.real * down - unit.imag * across,
-        )
+        ).ravel()
         cap = _OUTLIER_DEVIATIONS * (4 if iteration == 0 else 2)
-        motion = solver @ np.clip(patch - values, -cap, cap).ravel().astype(np.float64)
+        motion, likeness = np.zeros(4), 0.0
+        for pixel in range(len(patch)):
+            likeness += patch[pixel] * template[pixel] / len(patch)
+            difference = min(max(patch[pixel] - template[pixel], -cap), cap)
+            for kind in range(4):
+                motion[kind] += solver[kind, pixel] * difference
         shift, growth = complex(motion[0], motion[1]), 1 + complex(motion[2], motion[3])
         if not 0.5 < abs(growth) < 2:
             return 0j, 1 + 0j, 0.0
@@ -79,4 +84,4 @@ def _align(
         unit /= growth
         if abs(shift) < _SETTLED_PIXELS:
             break
-    return origin, unit, float(np.mean(patch * values))
+    return origin, unit, likeness

@@ -10,6 +10,7 @@ import numpy as np
 from visemic.data.arrays import Floats, Pixels
 from visemic.data.kernels import kernel
 from visemic.stages.face import OUTER_LIP
+from visemic.stages.sampling import standardise
 
 EDGE_POINTS = len(OUTER_LIP)
 INNER_TOP, INNER_BOTTOM = EDGE_POINTS + 5, EDGE_POINTS + 15
@@ -63,8 +64,7 @@ def _compare(crop: Pixels, others: Floats) -> tuple[Floats, int, float]:
         for x in range(_COLUMNS * _CELL):
             thumbnail[y // _CELL * _COLUMNS + x // _CELL] += crop[_TOP + y, _LEFT + x]
     thumbnail = np.rint(thumbnail / np.float32(_CELL**2))
-    thumbnail -= thumbnail.mean()
-    thumbnail /= thumbnail.std() + 1e-3
+    standardise(thumbnail)
     nearest, best = 0, -1.0
     for number in range(len(others)):
         likeness = 0.0

@@ -35,3 +35,15 @@ def sample(plane: Pixels, corner: complex, across: complex, down: complex, taps:
                 c, d = np.float32(plane[top + one, left]), np.float32(plane[top + one, left + one])
                 upper, lower = a + x * (b - a), c + x * (d - c)
                 out[row, column] += share * (upper + y * (lower - upper))
+
+
+@kernel()
+def standardise(values: Floats) -> None:
+    """Bring (pixels,) to a mean of 0 and a deviation of 1, in place."""
+    total = squares = 0.0
+    for value in values:
+        total += value
+    values -= np.float32(total / len(values))
+    for value in values:
+        squares += value * value
+    values /= np.float32((squares / len(values)) ** 0.5 + 1e-3)

@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import rfft
 
 from visemic.data.arrays import Floats
 from visemic.data.frames import Frames
@@ -87,7 +86,8 @@ def power_spectra(waves: Floats) -> Floats:
     padded = np.zeros((len(waves), 1 << len(taper).bit_length()), np.float32)
     padded[:, 0] = (1 - PRE_EMPHASIS) * taper[0] * waves[:, 0]
     padded[:, 1 : len(taper)] = (waves[:, 1:] - PRE_EMPHASIS * waves[:, :-1]) * taper[1:]
-    spectra = rfft(padded)
+    spectra = np.fft.rfft(padded, norm="forward")  # unscaled, NumPy would work in double precision
+    spectra *= padded.shape[1]
     return spectra.real**2 + spectra.imag**2
 
 

@@ -1,10 +1,13 @@
 """The command line. Commands parse, call one function and print."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
 import sys
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _SIGNALLED = 128
 """A shell adds this to the number of the signal that stopped a program."""
 
@@ -26,6 +29,9 @@ def main() -> None:
     # The work is spread by clip, so thread pools inside the libraries would only compete.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(name, "1")
+    # The libraries make very many lasting objects, which would be searched for garbage again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     from visemic.cli.app import app
     from visemic.data.errors import UsageError, VisemicError
 

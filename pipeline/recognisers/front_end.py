@@ -23,6 +23,8 @@ from visemic.stages.video import Picture, in_batches, pictures_of, read_video
 KEY_FRAME_SECONDS = mouth.Tracking.key_frame_seconds
 _LIVE_BLOCK_SECONDS = 0.03
 _ENCODER_LIP_SECONDS = 0.15
+_BLOCKS_WORTH_A_THREAD = 4
+"""A new thread must load the face models again."""
 _PROBED_PICTURES, _PROBE_STEP, _PROBED_PIXELS = 24, 12, 20_000_000
 """A close-up is known by a few pictures of its first second, as far as they fit in so many pixels."""
 
@@ -66,9 +68,16 @@ def mouths_of(
             opening = [first, *islice(pictures, min(held, _PROBED_PICTURES))]
             close_up = detector.find_close_up(opening[::_PROBE_STEP])
             pictures = _after(opening, pictures)
-        return mouth.track_mouths(pictures, tracking, close_up)
+        blocks = mouth.track_mouths(pictures, tracking, close_up)
+        return blocks if recording.live else _tracked_ahead(blocks)
 
     return cache.feed(recording, "mouths", (tracking, face_models_key(), detector and detector.key), read)
+
+
+def _tracked_ahead(blocks: Iterator[Frames]) -> Iterator[Frames]:
+    """A long recording is decoded, tracked and read by three threads. Each block is as one would make it."""
+    yield from islice(blocks, _BLOCKS_WORTH_A_THREAD)
+    yield from read_ahead([block] for block in blocks)
 
 
 def _pictures(recording: Recording) -> Iterator[Picture]:

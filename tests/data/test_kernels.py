@@ -31,3 +31,13 @@ def test_a_kernel_runs_where_neither_package_nor_home_can_be_written(tmp_path, p
     command = [sys.executable, "-c", "import doubling; print(doubling.twice(21))"]
     assert subprocess.check_output(command, cwd=tmp_path, env=os.environ | places, text=True) == "42\n"
     assert bool(list(kept.rglob("*.nbc"))) != planted
+
+
+@pytest.mark.parametrize("call", ["draw_utterance('we').frames, fps=25", "[[0.0] * 8000], sample_rate=8000"])
+def test_decoding_with_compiled_kernels_needs_no_scipy(call):
+    program = (
+        "import sys, visemic; from visemic.synthetic import draw_utterance;"
+        f"visemic.decode({call}, free=True); print('scipy.linalg' in sys.modules)"
+    )
+    _, again = (subprocess.check_output([sys.executable, "-c", program], text=True) for _ in range(2))
+    assert again == "False\n"

@@ -67,6 +67,18 @@ def join(blocks: Iterable[Frames]) -> Frames:
     return Frames(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
+def gathered(blocks: Iterable[Frames], least: int) -> Iterator[Frames]:
+    """Join blocks until each but the last has at least so many frames."""
+    held: list[Frames] = []
+    for block in blocks:
+        held.append(block)
+        if sum(one.size for one in held) >= least:
+            yield join(held)
+            held = []
+    if held:
+        yield join(held)
+
+
 def at_rate(blocks: Iterable[Frames], fps: float) -> Iterator[Frames]:
     """At a steady rate: frame i is the one that is showing halfway from i / fps to the next."""
     done = 0

@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from visemic.data.arrays import Floats, Ints
-from visemic.data.frames import Frames, with_context
+from visemic.data.frames import Frames, gathered, with_context
 from visemic.data.language.inventory import SILENCE, SILENCE_NAME, Inventory
 from visemic.models.delay_network import DelayNetwork
 from visemic.models.embedded import plain_hmms
@@ -26,6 +26,8 @@ from visemic.stages import bands, spectra
 
 _LIVE_STEPS = 16, 5
 """Live, the network looks only so far back and ahead."""
+_BLOCK_FRAMES = 1500
+"""The context on both sides of a block is computed twice, so blocks are long."""
 _WORD_SECONDS, _MOST_WORDS, _LENIENCY = 0.5, 6, 0.4
 _LEAST_LOGIT = -30.0
 
@@ -64,7 +66,8 @@ class PhonemeModel(Model):
         """From features to log posteriors."""
         reach = self.network.reach + self.head.reach
         before, after = _LIVE_STEPS if live else (reach, reach)
-        return with_context(features, STRIDE * (before + 1), STRIDE * (after + 1), self._log_posteriors)
+        blocks = features if live else gathered(features, _BLOCK_FRAMES)
+        return with_context(blocks, STRIDE * (before + 1), STRIDE * (after + 1), self._log_posteriors)
 
     def _log_posteriors(self, frames: Frames, wanted: slice) -> Floats:
         """Steps count from the start of the recording, wherever this block begins."""

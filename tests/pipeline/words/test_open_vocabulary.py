@@ -56,9 +56,10 @@ def test_two_sources_of_words_are_refused(cli, write, tmp_path):
     assert run.code == 2 and "--grammar or --free" in run.err
 
 
-def test_the_network_hears_the_same_in_blocks_of_any_size():
+def test_the_network_hears_the_same_in_blocks_of_any_size(monkeypatch):
     model, samples = visemic.load_model(BUNDLED["audio"]), say(WORDS[:12])[0]
     features = join(model.features(Recording("a", [samples], 16_000), Cache()))
+    monkeypatch.setattr("visemic.recognisers.phonemes._BLOCK_FRAMES", 1)
     pieces = (features.cut(first, first + 37) for first in range(0, features.size, 37))
     np.testing.assert_allclose(
         join(model.hear(pieces)).values, join(model.hear([features])).values, atol=2e-3

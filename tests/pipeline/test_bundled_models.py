@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 import visemic
 from visemic.bundled import BUNDLED, ENCODER_WITHOUT_GRID
@@ -46,9 +47,17 @@ def test_the_lip_model_on_the_talker_it_knows_best(shared, tmp_path):
     assert result.accuracy > 0.78 and not result.seen
 
 
-def test_the_speech_model_on_ordinary_video(shared):
-    result = visemic.evaluate(shared / "talks", clips=shared / "splits/talks-test.txt", medium="audio")
-    assert result.accuracy > 0.55 and not result.seen
+@pytest.mark.parametrize(
+    ("name", "floor", "free_floor"),
+    [("voices-test-libri", 0.85, 0.78), ("voices-test-ocean", 0.58, 0.58), ("talks-test", 0.7, 0.63)],
+)
+def test_the_speech_model_on_new_voices(shared, write, name, floor, free_floor):
+    some = write("some.txt", "\n".join((shared / "splits" / f"{name}.txt").read_text().split()[::6]))
+    worded, free = (
+        visemic.evaluate(shared / name.partition("-")[0], clips=some, medium="audio", free=free, jobs=1)
+        for free in (False, True)
+    )
+    assert worded.accuracy > floor and free.accuracy > free_floor and not worded.seen
 
 
 def test_the_encoder_without_grid_never_saw_it_and_yet_follows_its_lips(shared):

@@ -178,7 +178,10 @@ class Evaluation:
         figures, lines = self.figures(), []
         if self.clips:
             (low, high), errors = figures["interval"], self.errors
-            kind = "Viseme accuracy under the grammar" if self.with_words else "Free viseme accuracy"
+            kind = (
+                "Viseme accuracy" if any(clip.track.words for clip in self.clips) else "Free viseme accuracy"
+            )
+            kind = "Viseme accuracy under the grammar" if self.with_words else kind
             lines += [
                 f"{kind}: {errors.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
                 f" on {len(self.clips)} clips",

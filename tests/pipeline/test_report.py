@@ -253,7 +253,7 @@ def test_errors_are_marked_where_they_happen_and_ranked(page):
 
 def test_one_clip_has_no_interval_and_unscored_clips_say_why(page):
     page.show([(Path("a.mp4"), READ, SAID)])
-    assert page.texts("#summary li")[0] == "Free viseme accuracy: 50.0% on 1 clip"
+    assert page.texts("#summary li")[0] == "Viseme accuracy: 50.0% on 1 clip"
     page.show([(Path("a.mp4"), READ, None)], skipped=("a.mp4: its transcript does not match",))
     assert page.texts("#skipped li") == ["a.mp4: its transcript does not match"]
     assert not page.texts("#confusion")

@@ -178,10 +178,12 @@ class Evaluation:
         figures, lines = self.figures(), []
         if self.clips:
             (low, high), errors = figures["interval"], self.errors
-            kind = (
-                "Viseme accuracy" if any(clip.track.words for clip in self.clips) else "Free viseme accuracy"
-            )
-            kind = "Viseme accuracy under the grammar" if self.with_words else kind
+            if self.with_words:
+                kind = "Viseme accuracy under the grammar"
+            elif any(clip.track.words for clip in self.clips):
+                kind = "Viseme accuracy"
+            else:
+                kind = "Free viseme accuracy"
             lines += [
                 f"{kind}: {errors.accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
                 f" on {len(self.clips)} clips",

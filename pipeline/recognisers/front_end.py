@@ -69,13 +69,14 @@ def mouths_of(
             close_up = detector.find_close_up(opening[::_PROBE_STEP])
             pictures = _after(opening, pictures)
         blocks = mouth.track_mouths(pictures, tracking, close_up)
-        return blocks if recording.live else _tracked_ahead(blocks)
+        # A caller's own iterator may be bound to its thread.
+        return blocks if recording.live or recording.arrays is not None else _tracked_ahead(blocks)
 
     return cache.feed(recording, "mouths", (tracking, face_models_key(), detector and detector.key), read)
 
 
 def _tracked_ahead(blocks: Iterator[Frames]) -> Iterator[Frames]:
-    """A long recording is decoded, tracked and read by three threads. Each block is as one would make it."""
+    """A long file is decoded, tracked and read by three threads. Each block is as one would make it."""
     yield from islice(blocks, _BLOCKS_WORTH_A_THREAD)
     yield from read_ahead([block] for block in blocks)
 

@@ -1,11 +1,9 @@
 import json
-from collections import Counter
 
 import numpy as np
 
 from visemic.bundled import BUNDLED
-from visemic.data.language.inventory import MPEG4, bundled_inventory
-from visemic.data.language.pronounce import guess_pronunciation
+from visemic.data.language.inventory import MPEG4
 from visemic.synthetic.voice import write_wav
 
 
@@ -20,9 +18,8 @@ def test_a_corpus_is_checked(tmp_path, cli):
     survey, result = json.loads(cli("info", tmp_path, "--json").out), cli("info", tmp_path)
     assert (survey["clips"], survey["talkers"], survey["seconds"]) == (5, {"ana": 2, "bo": 3}, 6)
     assert (survey["unlabelled"], survey["unknown_words"]) == (["bo/c"], {"kubernetes": ["ana/b"]})
-    said = bundled_inventory().ids_of(["W", "IY", "Y", "UW", "S", *guess_pronunciation("kubernetes")])
-    samples = Counter(PP=20, ih=20, SS=1, ou=1) + Counter(MPEG4[id] for id in said)
-    assert Counter(survey["samples"]) == samples
+    samples = {"PP": 21, "DD": 1, "kk": 1, "SS": 3, "nn": 1, "RR": 1, "E": 1, "ih": 22, "ou": 4}
+    assert {name: n for name, n in survey["samples"].items() if n} == samples
     assert result.code == 1 and "samples: FF TH DD kk CH SS nn RR aa E oh ou\n" in result.out
     assert "d.align, line 1: expected" in result.out and "e.mp4: the file is empty" in result.out
 

@@ -1,11 +1,11 @@
 """Fitting what comes after the projection: codebooks, boosted HMMs and durations."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from visemic.data.arrays import Floats, Ints
 from visemic.data.frames import Frames, join
@@ -28,6 +28,7 @@ from visemic.recognisers.front_end import KEY_FRAME_SECONDS
 from visemic.recognisers.lips import LipModel
 from visemic.recognisers.members import Members
 from visemic.recognisers.model import Card
+from visemic.recognisers.projection import Projection
 from visemic.stages.quantise import SYMBOLS, Codebooks
 from visemic.stages.resample import FRAME_RATE_HZ
 from visemic.training.lips.augmentation import NO_SEGMENT, Augmented
@@ -41,38 +42,57 @@ TABLE_2_SECONDS = (
 """The video paper's shortest and longest durations of visemes 1 to 14."""
 _LONGEST_FRAMES = round(TABLE_2_SECONDS.max() * FRAME_RATE_HZ)
 _SILENCE_FRAMES = 10
+_CODEBOOK_FRAMES = 16_000
 _MOST_HYPOTHESES, _MOST_WORD_HYPOTHESES = 1500, 24_000
 _USUAL_REJECTION = 45.0
 
 
 class HmmTrainingSet(NamedTuple):
-    """Training samples, end to end, as the quantiser sees them."""
+    """Training samples. Projected frames are large, so they are made afresh whenever they are read."""
 
-    values: Floats
+    cuts: list[tuple[Floats, Ints]]
+    """The principal components of each cut, and which of its frames lie in samples."""
+    projection: Projection | None
     segments: Segments
+    """Where each sample lies in the `blocks`, end to end."""
 
     @staticmethod
     def of(
         draws: Iterable[Augmented], front: Front, recipe: LipRecipe, rng: np.random.Generator
     ) -> HmmTrainingSet:
-        """Cut the projected features into one sample for each viseme that is said."""
-        pieces, contexts = [], []
-        for augmented in draws:
-            values, unused = augmented.values, np.ones(len(augmented.values))
-            if front.projection:
-                values = join(front.projection.project([Frames(unused, unused, unused, values)])).values
-            for start, end in _samples_in(augmented):
-                pieces.append(values[start:end].astype(np.float16))
-                contexts.append(augmented.contexts[start, :3])
-        table, order = np.array(contexts), rng.permutation(len(pieces))
-        kept = np.concatenate(
-            [order[table[order, 0] == k][: recipe.samples_per_viseme] for k in np.unique(table[:, 0])]
-        )
-        edges = np.cumsum([0, *(len(pieces[i]) for i in kept)])
+        """Take one sample for each viseme that is said."""
+        components, rows = [], []
+        for cut, augmented in enumerate(draws):
+            components.append(augmented.values.astype(np.float16))
+            rows += [
+                (cut, start, end, *augmented.contexts[start, :3]) for start, end in _samples_in(augmented)
+            ]
+        table, order = np.array(rows), rng.permutation(len(rows))
+        visemes = table[order, 3]
+        kept = np.concatenate([order[visemes == k][: recipe.samples_per_viseme] for k in np.unique(visemes)])
+        table = table[np.sort(kept)]
+        frames = defaultdict[int, list[int]](list)
+        for cut, start, end in table[:, :3].tolist():
+            frames[cut] += range(start, end)
+        edges = np.append(0, np.cumsum(table[:, 2] - table[:, 1]))
         return HmmTrainingSet(
-            np.vstack([pieces[i] for i in kept], dtype=np.float32),
-            Segments(edges[:-1], edges[1:], table[kept]),
+            [(components[cut], np.array(wanted)) for cut, wanted in frames.items()],
+            front.projection,
+            Segments(edges[:-1], edges[1:], np.ascontiguousarray(table[:, 3:])),
         )
+
+    def blocks(self) -> Iterator[Floats]:
+        """The samples' frames as the quantiser sees them, a cut at a time. The cuts are in no order."""
+        for components, wanted in self.cuts:
+            values, unused = components.astype(np.float32), np.ones(len(components))
+            if self.projection:
+                values = join(self.projection.project([Frames(unused, unused, unused, values)])).values
+            yield values[wanted]
+
+    def first_frames(self, count: int) -> Floats:
+        """The first blocks, until they hold so many frames."""
+        ends = np.cumsum([len(wanted) for _, wanted in self.cuts])
+        return np.vstack(list(islice(self.blocks(), int(np.searchsorted(ends, count)) + 1)))
 
 
 def _samples_in(augmented: Augmented) -> Iterator[tuple[int, int]]:
@@ -99,24 +119,32 @@ class Back(NamedTuple):
     @staticmethod
     def quantising(training_set: HmmTrainingSet, recipe: LipRecipe, rng: np.random.Generator) -> Back:
         """Fit the codebooks, and quantise the training set."""
-        codebooks = Codebooks.fit(training_set.values, recipe.codebooks, recipe.codebook_share, rng)
-        blocks = np.array_split(training_set.values, len(training_set.values) // 2000 + 1)
-        symbols = np.vstack([codebooks.symbols(block) for block in blocks])
-        expected = _expected_counts(training_set.values, symbols, recipe.network) if recipe.network else None
-        return Back(codebooks, symbols, training_set.segments, expected)
+        some = training_set.first_frames(_CODEBOOK_FRAMES)
+        codebooks = Codebooks.fit(some, recipe.codebooks, recipe.codebook_share, rng)
+        symbols, expected = [], np.zeros((recipe.codebooks, SYMBOLS, some.shape[1]))
+        for values in training_set.blocks():
+            symbols.append(codebooks.symbols(values))
+            if recipe.network:
+                _add_expected(expected, symbols[-1], _weighted_posteriors(values, recipe.network))
+        by_state = np.ascontiguousarray(expected.swapaxes(1, 2)) if recipe.network else None
+        return Back(codebooks, np.vstack(symbols), training_set.segments, by_state)
 
     def boosted(self, tying: Ints, boosting: Boosting, train: Reestimator = baum_welch) -> Ensemble:
         """Train the HMMs on its symbols."""
         return boost(self.symbols, SYMBOLS, self.segments, tying, boosting, train, self.expected)
 
 
-def _expected_counts(powered: Floats, symbols: Ints, recipe: ProjectionRecipe) -> Floats:
+def _weighted_posteriors(powered: Floats, recipe: ProjectionRecipe) -> Floats:
     """Labels alone leave most of a table empty. The posteriors fill it, so that quantising loses little."""
     posteriors = normalised(powered ** np.float32(1 / recipe.power))
     posteriors[:, :STATES] = posteriors[:, :1] / STATES  # the projection learns silence as one class
-    frames, ones = np.arange(len(symbols)), np.ones(len(symbols), np.float32)
-    indicators = (csr_array((ones, (column, frames)), (SYMBOLS, len(frames))) for column in symbols.T)
-    return recipe.posterior_weight * np.array([(indicator @ posteriors).T for indicator in indicators])
+    return recipe.posterior_weight * posteriors
+
+
+def _add_expected(expected: Floats, symbols: Ints, posteriors: Floats) -> None:
+    codebooks = np.arange(len(expected))
+    for own, posterior in zip(symbols, posteriors, strict=True):
+        expected[codebooks, own] += posterior
 
 
 def assemble(

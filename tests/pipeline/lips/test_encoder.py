@@ -37,6 +37,10 @@ def mouths():
     )
 
 
+def test_normalise_takes_them_in_one_block(mouths):
+    assert join(normalise([mouths])).size == 2 * mouths.size
+
+
 @pytest.mark.parametrize("live", [False, True])
 @pytest.mark.parametrize("size", [1, 7, 81])
 def test_blocks_leave_no_seams(model, mouths, size, live):

@@ -10,12 +10,14 @@ import time
 import pytest
 
 
-@pytest.fixture(scope="module")
-def footage(takes, dub, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kills") / "footage"
-    for number, (images, samples, _) in enumerate(takes[:7]):
-        dub(folder / ("yes", "no")[number % 2] / f"{number}.mkv", images, samples)
-    return folder
+@pytest.fixture
+def footage(takes, dub, tmp_path, clips):
+    """No two clips are alike, so none is read from another's cache."""
+    for number in range(clips):
+        turn, take = divmod(number, len(takes))
+        images, samples, _ = takes[take]
+        dub(tmp_path / "footage" / ("yes", "no")[number % 2] / f"{number}.mkv", images[turn:], samples)
+    return tmp_path / "footage"
 
 
 def files_in(folder):
@@ -31,18 +33,18 @@ def contents(folder):
 
 
 @pytest.mark.parametrize(
-    ("command", "name"),
-    [(["prepare"], ""), (["decode", "--from", "both"], ""), (["enrol"], "me.npz")],
+    ("command", "name", "clips"),
+    [(["prepare"], "", 7), (["decode", "--from", "both"], "", 7), (["enrol"], "me.npz", 22)],
     ids=["prepare", "both", "enrol"],
 )
-def test_kills_at_random_moments_lose_nothing(footage, tmp_path, cli, command, name):
-    """Each run is killed at a random one of its next writes to the cache, of which `enrol` makes fewest."""
+def test_ten_kills_at_random_moments_lose_nothing(footage, tmp_path, cli, command, name):
+    """Each run is killed at a random one of its next writes to the cache. `enrol` makes only one a clip."""
     chance, cache = random.Random(0), tmp_path / "cache"
     assert cli(*command, footage, "-o", tmp_path / "undisturbed" / name, "-j", 1).code == 0
     line = [sys.executable, "-m", "visemic", *command, footage, "-o", tmp_path / "out" / name, "-j", "1"]
     settings = {"env": os.environ | {"VISEMIC_CACHE": str(cache)}, "stderr": subprocess.PIPE, "text": True}
-    for turn in range(3):
-        moment = files_in(cache) + chance.randint(*((1, 2) if name else (2, 6)))
+    for turn in range(10):
+        moment = files_in(cache) + chance.randint(1, 2)
         with subprocess.Popen(line, **settings) as run:
             while files_in(cache) < moment and run.poll() is None:
                 time.sleep(0.002)
